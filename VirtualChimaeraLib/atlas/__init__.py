@@ -1,0 +1,1 @@
+"""The atlas type and its file."""

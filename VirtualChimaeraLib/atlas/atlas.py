@@ -1,0 +1,85 @@
+"""The one mesh of which every shape is a placement."""
+
+import hashlib
+from dataclasses import asdict, dataclass
+from functools import cached_property, lru_cache
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+
+from ..geometry.mesh import RegionMesh
+from ..geometry.similarity import radius_of
+from ..geometry.smooth import SmoothFields
+from ..runtime.archive import read_archive, write_archive
+from ..runtime.arrays import Array
+from .anatomy import ASSETS, Anatomy
+
+ATLAS_FILE = "atlas.npz"
+BUNDLED_ATLAS = ASSETS / "heart_atlas.npz"
+
+
+@dataclass(frozen=True, eq=False)
+class Atlas:
+    anatomy: Anatomy
+    mesh: RegionMesh
+    interior: Array  # (I, 3) the tetrahedra's other nodes, numbered after the mesh's vertices
+    tetrahedra: Array  # (T, 4)
+    tetrahedron_regions: Array  # (T,)
+    landmarks: Array  # (L,) vertices in farthest-point order
+    examples: Array  # (S, L, 3) offsets at the landmarks of known shapes, aligned in pose and size
+
+    @cached_property
+    def radius_mm(self) -> float:
+        return radius_of(self.mesh.points)
+
+    @cached_property
+    def fields(self) -> SmoothFields:
+        return SmoothFields(self.mesh.points, self.landmarks)
+
+    @cached_property
+    def part_vertices(self) -> dict[str, Array]:
+        return {part: self.mesh.vertices_of(regions) for part, regions in self.anatomy.parts.items()}
+
+    @cached_property
+    def seams(self) -> dict[tuple[str, str], Array]:
+        """The vertices that each pair of touching parts shares."""
+        parts = self.part_vertices
+        shared = {(a, b): np.intersect1d(parts[a], parts[b]) for a, b in combinations(parts, 2)}
+        return {pair: vertices for pair, vertices in shared.items() if len(vertices)}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for atlases whose vertices mean the same."""
+        arrays = (self.mesh.points.astype("<f4"), self.mesh.triangles.astype("<i4"))
+        return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:16]
+
+    def save(self, path: Path) -> None:
+        index = np.min_scalar_type(len(self.mesh.points) + len(self.interior))
+        arrays = {
+            "points": self.mesh.points.astype(np.float32),
+            "triangles": np.asfortranarray(self.mesh.triangles, index),  # columns compress better
+            "inside": self.mesh.inside.astype(np.uint8),
+            "outside": self.mesh.outside.astype(np.uint8),
+            "interior": self.interior.astype(np.float32),
+            "tetrahedra": np.asfortranarray(self.tetrahedra, index),
+            "tetrahedron_regions": self.tetrahedron_regions.astype(np.uint8),
+            "landmarks": self.landmarks.astype(index),
+            "examples": self.examples.astype(np.float16),
+        }
+        write_archive(path, "atlas", {"anatomy": asdict(self.anatomy)}, arrays)
+
+
+def load_atlas(path: str | Path | None = None) -> Atlas:
+    """Open an atlas file; with no path, the bundled heart."""
+    path = Path(path or BUNDLED_ATLAS).resolve()
+    return _load(path, path.stat().st_mtime_ns if path.is_file() else 0)
+
+
+@lru_cache(maxsize=4)  # keeps the operators that were prepared from an atlas
+def _load(path: Path, modified_ns: int) -> Atlas:
+    description, stored = read_archive(path, "atlas")
+    arrays = {name: np.ascontiguousarray(a, float if a.dtype.kind == "f" else np.int64) for name, a in stored.items()}
+    anatomy = Anatomy(**description["anatomy"])
+    surface = {name: arrays.pop(name) for name in ("points", "triangles", "inside", "outside")}
+    return Atlas(anatomy, RegionMesh(**surface, regions=anatomy.regions), **arrays)

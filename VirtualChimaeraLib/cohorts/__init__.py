@@ -1,0 +1,1 @@
+"""Drawing the members of a cohort."""

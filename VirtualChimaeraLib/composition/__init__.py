@@ -1,0 +1,1 @@
+"""Joining separately drawn parts into one valid shape."""

@@ -1,0 +1,1 @@
+"""Writing shapes for other programs."""

@@ -1,0 +1,1 @@
+"""Models that draw the parts of a new shape."""

@@ -1,0 +1,1 @@
+"""Meshes with named regions, and the smooth maps that move them."""

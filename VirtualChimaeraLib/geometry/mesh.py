@@ -1,0 +1,100 @@
+"""A triangle mesh whose triangles separate named regions."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..runtime.arrays import Array
+
+OUTSIDE = "outside"
+
+
+@dataclass(frozen=True, eq=False)
+class RegionMesh:
+    """One welded mesh in millimetres, LPS. Each normal points from region `inside` to region `outside`."""
+
+    points: Array  # (V, 3)
+    triangles: Array  # (F, 3)
+    inside: Array  # (F,) indices into `regions`
+    outside: Array  # (F,)
+    regions: tuple[str, ...]  # regions[0] is OUTSIDE
+
+    def moved_to(self, points: Array) -> "RegionMesh":
+        return replace(self, points=points)
+
+    def turned_inside_out(self) -> "RegionMesh":
+        """The same mesh with every winding reversed, as a mirror image needs."""
+        return replace(self, triangles=np.ascontiguousarray(self.triangles[:, ::-1]))
+
+    def sides_in(self, regions: Iterable[str]) -> tuple[Array, Array]:
+        """For each triangle, whether its inner and its outer side lie in any of `regions`."""
+        chosen = np.zeros(len(self.regions), bool)
+        chosen[[self.regions.index(name) for name in regions]] = True
+        return chosen[self.inside], chosen[self.outside]
+
+    def boundary(self, regions: Iterable[str]) -> Array:
+        """The outward-facing triangles around the union of `regions`."""
+        inner, outer = self.sides_in(regions)
+        return np.concatenate([self.triangles[inner & ~outer], self.triangles[outer & ~inner, ::-1]])
+
+    def vertices_of(self, regions: Iterable[str]) -> Array:
+        """Sorted indices of the vertices that touch any of `regions`."""
+        inner, outer = self.sides_in(regions)
+        return np.unique(self.triangles[inner | outer])
+
+    def volumes_ml(self) -> dict[str, float]:
+        """The signed volume of every region but the outside."""
+        points = self.points.astype(float)
+        points -= points.mean(axis=0)
+        cones = np.einsum("ij,ij->i", points[self.triangles[:, 0]], area_vectors(points, self.triangles))
+        count = len(self.regions)
+        volumes = (np.bincount(self.inside, cones, count) - np.bincount(self.outside, cones, count)) / 3000
+        return dict(zip(self.regions[1:], volumes[1:].tolist(), strict=True))
+
+
+def area_vectors(points: Array, triangles: Array) -> Array:
+    """Each triangle's normal, as long as the triangle's area."""
+    a, b, c = (points.take(corner, axis=0) for corner in triangles.T)
+    return np.cross(b - a, c - a) / 2
+
+
+def unit(vectors: Array) -> Array:
+    lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
+    return vectors / np.maximum(lengths, 1e-12)[..., None]
+
+
+def directed_edges(triangles: Array) -> Array:
+    return triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)
+
+
+def count_edges(edges: Array) -> tuple[Array, Array]:
+    """The distinct undirected edges, and how often each occurs."""
+    low, high = np.sort(edges, axis=1).astype(np.int64).T
+    keys, counts = np.unique(low << 32 | high, return_counts=True)
+    return np.stack([keys >> 32, keys & 0xFFFFFFFF], axis=1), counts
+
+
+def smallest_angles_deg(points: Array, triangles: Array) -> Array:
+    corners = points[triangles]
+    sides = unit(np.roll(corners, -1, axis=1) - corners)
+    cosines = -np.einsum("fij,fij->fi", sides, np.roll(sides, 1, axis=1))
+    return np.degrees(np.arccos(np.clip(cosines.max(axis=1), -1, 1)))
+
+
+def compacted(points: Array, cells: Array) -> tuple[Array, Array]:
+    """Only the points that `cells` use, and the cells renumbered to match."""
+    used, renumbered = np.unique(cells, return_inverse=True)
+    return points[used], renumbered.reshape(cells.shape)
+
+
+def tetrahedron_volumes(points: Array, tetrahedra: Array) -> Array:
+    a, b, c, d = (points.take(corner, axis=0) for corner in tetrahedra.T)
+    return np.einsum("ij,ij->i", np.cross(b - a, c - a), d - a) / 6
+
+
+def scaled_jacobians(points: Array, tetrahedra: Array) -> Array:
+    """Tetrahedron quality: 1 when regular, 0 when flat, negative when inverted."""
+    corners = points[tetrahedra]
+    lengths = np.linalg.norm(corners[:, :, None] - corners[:, None], axis=3) + np.eye(4)
+    return 6 * np.sqrt(2) * tetrahedron_volumes(points, tetrahedra) / lengths.prod(axis=2).max(axis=1)

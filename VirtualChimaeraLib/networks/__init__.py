@@ -1,0 +1,1 @@
+"""Graph convolutions and the networks built from them."""

@@ -1,0 +1,1 @@
+"""The linear shape model that registration and generators share."""

@@ -1,0 +1,1 @@
+"""Fitting the atlas to one subject's evidence."""

@@ -1,0 +1,142 @@
+"""Deforming the atlas onto a subject, from coarse to fine."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..atlas.atlas import Atlas
+from ..geometry.similarity import Similarity
+from ..priors.shape_prior import prior_of
+from ..runtime.arrays import Array
+from ..subjects.evidence import NO_SLICE, Evidence, pooled
+from .matching import Matches, belief, dot, features, nearest, tree_of
+from .posterior import most_likely
+from .sites import sites_of
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Lengths are hundredths of the atlas's radius: about 0.45 mm for the heart."""
+
+    rounds: int
+    functions: int
+    sparse: bool  # match a quarter of the sites
+    reach: float  # matches farther apart than this count less and less
+    noise: float  # how far the boundary of a 10 × 10 patch may be off
+    freedom: float  # how much smooth deformation is expected beyond the prior's examples
+    normal: float  # the distance that facing 60° apart counts for
+
+
+COARSE = (
+    Stage(4, 12, True, 30, 16, 0.5, 25),
+    Stage(4, 36, True, 20, 7, 0.6, 18),
+)
+FINE = (
+    Stage(5, 120, True, 14, 3, 0.7, 12),
+    Stage(3, 400, False, 9, 1.6, 0.8, 8),
+    Stage(3, 800, False, 6, 0.8, 1.0, 6),
+)
+_SLIDING = 0.02  # how much of a match's pull acts along the surface
+_BREATH = 4.0  # the usual shift of a slice between breath-holds
+
+
+class Deformation:
+    """The state of one fit. The subject is carried into the atlas's frame, so its size changes nothing."""
+
+    def __init__(self, atlas: Atlas, evidence: Evidence, pose: Similarity) -> None:
+        self._prior, self._evidence = prior_of(atlas), evidence
+        self.sites = sites_of(atlas, evidence.structures)
+        self.unit_mm = atlas.radius_mm / 100
+        self._mean = self._prior.mean_points.astype(np.float32)
+        self._coefficients = np.zeros_like(self._prior.mean)
+        self.pose = pose
+        self.points = self._mean
+        self.slice_shifts = np.zeros((len(evidence.slice_normals) + 1, 3))  # the last row serves NO_SLICE
+        self.misfit = np.inf
+
+    def run(self, stages: tuple[Stage, ...]) -> "Deformation":
+        for stage in stages:
+            self._recentre(stage)
+            active = self.sites.spread if stage.sparse else np.arange(len(self.sites.vertex))
+            basis = self._prior.basis[:, : stage.functions]
+            softness = self._prior.softness(basis.shape[1], stage.freedom)
+            for _ in range(stage.rounds):
+                matches = self._match(stage, active)
+                self._deform(stage, matches, basis, softness)
+        return self
+
+    def sample_points(self) -> Array:
+        """The subject's samples in the atlas's frame, with their slices back in place."""
+        samples = self._evidence.samples
+        return self.pose(samples.points + self.slice_shifts[samples.slice])
+
+    def _recentre(self, stage: Stage) -> None:
+        """Move the rotation and size that the deformation has taken up into the pose, where they are exact."""
+        seen = self.sites.vertex[self.sites.spread]
+        correction = Similarity.between(self.points[seen], self._mean[seen])
+        self.pose, self.points = self.pose.then(correction), correction(self.points).astype(np.float32)
+        affine = self._prior.basis[seen, :4]
+        moved_mean = correction(self._mean[seen]) - self._mean[seen]
+        self._coefficients = (self._coefficients @ correction.matrix).astype(np.float32)
+        self._coefficients[:4] += np.linalg.lstsq(affine, moved_mean, rcond=None)[0]
+
+    def _match(self, stage: Stage, active: Array) -> Matches:
+        sites, samples, unit_mm = self.sites, self._evidence.samples, self.unit_mm
+        site_points, site_normals = self.points[sites.vertex], sites.normals(self.points)
+        sample_points, sample_normals = self.sample_points(), samples.normals @ self.pose.rotation
+        site_rows = features(site_points[active], site_normals[active], sites.structure[active], stage.normal * unit_mm)
+        sample_rows = features(sample_points, sample_normals, samples.structure, stage.normal * unit_mm)
+
+        stride = 1 + len(samples) // (len(active) + 1) if stage.sparse else 1
+        sample = np.arange(0, len(samples), stride)
+        site = active[nearest(tree_of(site_rows), sample_rows[sample])]
+        areas = samples.areas[sample] * self.pose.scale**2 * stride
+        # A vessel that runs on past the atlas's lid says nothing about where the lid is.
+        onward = sites.on_lid[site] & (dot(site_normals[site], sample_normals[sample]) < 0.8)
+        areas[onward] = 0
+        if (segmentation := self._evidence.segmentation) is not None:
+            visible = np.flatnonzero(segmentation.sees(self.pose.inverse()(site_points[active])))
+            site = np.concatenate([site, active[visible]])
+            sample = np.concatenate([sample, nearest(tree_of(sample_rows), site_rows[visible])])
+            areas = np.concatenate([areas, sites.areas[active[visible]] * len(sites.vertex) / len(active)])
+
+        offsets, normals = sample_points[sample] - site_points[site], site_normals[site]
+        spacing_mm = (8 if stage.sparse else 4) * unit_mm
+        if len(self._evidence.slice_normals) and segmentation is not None:
+            offsets, areas = self._between_slices(offsets, normals, sample, areas)
+        beliefs = belief(offsets, normals, sample_normals[sample], stage.reach * unit_mm, spacing_mm)
+        compact = ~sites.is_vessel[sites.structure[site]] | sites.is_vessel.all()
+        self.misfit = float(np.average(1 - beliefs[compact], weights=areas[compact] + 1e-9))
+        beliefs[~compact] *= 0.5 * beliefs[~compact]
+        return Matches(site, sample, offsets, normals, areas * beliefs)
+
+    def _between_slices(self, offsets: Array, normals: Array, sample: Array, areas: Array) -> tuple[Array, Array]:
+        """Thick slices fix the boundary in their own planes; between them they only bound it."""
+        slack = self._evidence.samples.slack[sample] @ self.pose.matrix
+        loose = slack.any(axis=1)
+        used = np.clip(dot(offsets[loose], slack[loose]) / dot(slack[loose], slack[loose]), -1, 1)
+        offsets[loose] -= used[:, None] * slack[loose]
+        through = np.abs(offsets @ (self._evidence.slice_normals[0] @ self.pose.rotation))
+        in_plane = np.exp(-((through / (4 * self.unit_mm)) ** 2) / 2)
+        in_plane[loose] = 0.3 * (np.abs(used) == 1)
+        return offsets, areas * in_plane
+
+    def _deform(self, stage: Stage, matches: Matches, basis: Array, softness: Array) -> None:
+        normals, vertex = matches.normals, self.sites.vertex[matches.site]
+        weights = matches.weights / (10 * self.unit_mm) ** 2 / (stage.noise * self.unit_mm) ** 2 + 1e-12
+        metric = normals[:, :, None] * normals[:, None, :]
+        # Along the surface a match only holds the site where it is, which damps the step without biasing it.
+        wanted = normals * dot(matches.offsets, normals)[:, None] + (self.points - self._mean)[vertex]
+        metric += _SLIDING * np.eye(3, dtype=np.float32)
+        total, stiffness, pull = pooled(vertex[:, None], weights, metric.reshape(-1, 9), np.einsum("nij,nj->ni", metric, wanted))
+        size = basis.shape[1]
+        self._coefficients[:size] = most_likely(
+            basis[np.unique(vertex)],
+            (total[:, None] * stiffness).reshape(-1, 3, 3).astype(np.float32),
+            (total[:, None] * pull).astype(np.float32),
+            softness,
+            stage.freedom,
+            self._coefficients[:size],
+            iterations=12,
+        )
+        self.points = self._mean + basis @ self._coefficients[:size]

@@ -1,0 +1,50 @@
+"""The likeliest smooth deformation, given how hard and which way each vertex is pulled."""
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from ..runtime.arrays import Array
+
+_EXACT = 36  # the leading functions, which the data couple most, are solved for exactly
+
+
+def most_likely(
+    basis: Array, stiffness: Array, pull: Array, softness: Array, freedom: float, start: Array, iterations: int
+) -> Array:
+    """Minimise ½ Σ uᵀ·stiffness·u − pullᵀ·u over u = basis @ c, plus the prior on c, by conjugate gradients.
+
+    `basis` is (N, M), `stiffness` (N, 3, 3), `pull` (N, 3), and `start` and the result (M, 3).
+    """
+
+    def apply(coefficients: Array) -> Array:
+        flat = coefficients.ravel()
+        prior = (flat - (softness @ flat) @ softness).reshape(-1, 3) / freedom**2
+        return (np.einsum("nij,nj->in", stiffness, basis @ coefficients) @ basis).T + prior
+
+    exact = min(_EXACT, basis.shape[1])
+    lead, soft = basis[:, :exact].astype(float), softness[:, : 3 * exact].astype(float)
+    blocks = lead.T @ (lead[:, :, None] * stiffness.reshape(-1, 1, 9)).reshape(len(lead), -1)
+    system = blocks.reshape(exact, exact, 3, 3).transpose(0, 2, 1, 3).reshape(3 * exact, -1)
+    factor = cho_factor(system + (np.eye(3 * exact) - soft.T @ soft) / freedom**2, check_finite=False)
+    diagonal = np.einsum("nii->in", stiffness) @ (basis * basis) + 1 / freedom**2
+
+    def precondition(residual: Array) -> Array:
+        step = residual / diagonal.T
+        step[:exact] = cho_solve(factor, residual[:exact].ravel(), check_finite=False).reshape(-1, 3)
+        return step
+
+    solution = start.copy()
+    residual = (pull.T @ basis).T - apply(solution)
+    direction, previous = np.zeros_like(solution), 1.0
+    for _ in range(iterations):
+        step = precondition(residual)
+        progress = np.vdot(residual, step)
+        if progress < 1e-4:
+            break
+        direction = step + progress / previous * direction
+        applied = apply(direction)
+        length = progress / np.vdot(direction, applied)
+        solution += length * direction
+        residual -= length * applied
+        previous = progress
+    return solution

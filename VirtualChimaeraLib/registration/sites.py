@@ -1,0 +1,45 @@
+"""The places on the atlas that a subject's structures can be matched to."""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy.sparse import coo_array, vstack
+
+from ..atlas.atlas import Atlas
+from ..geometry.mesh import area_vectors, unit
+from ..geometry.smooth import farthest_points
+from ..runtime.arrays import Array
+from ..subjects.schemes import Structure
+
+
+class Sites:
+    """One site for each vertex on each structure's boundary, so a vertex may be several sites."""
+
+    def __init__(self, atlas: Atlas, structures: tuple[Structure, ...]) -> None:
+        mesh, anatomy = atlas.mesh, atlas.anatomy
+        self._triangles = mesh.triangles
+        vertices, incidences, on_lid = [], [], []
+        for structure in structures:
+            inner, outer = mesh.sides_in(structure)
+            faces = np.flatnonzero(inner != outer)
+            own, site = np.unique(mesh.triangles[faces], return_inverse=True)
+            signs = np.repeat(np.where(inner[faces], 1, -1) / 3, 3).astype(np.float32)
+            shape = (len(own), len(mesh.triangles))
+            incidences.append(coo_array((signs, (site.ravel(), np.repeat(faces, 3))), shape=shape))
+            vertices.append(own)
+            lids = [anatomy.vessels[region] for region in structure if region in anatomy.vessels]
+            on_lid.append(np.isin(own, mesh.vertices_of(lids)))
+        self._incidence = vstack(incidences).tocsr()
+        self.vertex = np.concatenate(vertices)
+        self.structure = np.repeat(np.arange(len(structures)), [len(own) for own in vertices])
+        self.on_lid = np.concatenate(on_lid)  # where a vessel is cut off, and the subject's may go on
+        self.is_vessel = np.array([bool({*anatomy.vessels, *anatomy.openings} & set(s)) for s in structures])
+        self.areas = np.linalg.norm(self._incidence @ area_vectors(mesh.points, mesh.triangles), axis=1)
+        apart = np.column_stack([mesh.points[self.vertex], self.structure * atlas.radius_mm])
+        self.spread = farthest_points(apart, len(self.vertex) // 4)
+
+    def normals(self, points: Array) -> Array:
+        return unit(self._incidence @ area_vectors(points, self._triangles))
+
+
+sites_of = lru_cache(maxsize=16)(Sites)

@@ -1,0 +1,1 @@
+"""Users' files, read into evidence about where each region's boundary lies."""

@@ -1,0 +1,136 @@
+"""Reading label images: NIfTI, NRRD, MetaImage and Slicer's .seg.nrrd."""
+
+import gzip
+import re
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+from scipy.optimize import linear_sum_assignment
+
+from ..geometry.grid import Grid
+from ..runtime.arrays import Array
+from ..runtime.errors import InputError
+from .schemes import Scheme, Structure, unclear_labels
+from .segmentation import Box, Patch
+
+IMAGE_SUFFIXES = (".nii.gz", ".nii", ".seg.nrrd", ".nrrd", ".nhdr", ".mha", ".mhd")
+MOST_VOXELS = 2**30
+_LARGEST_LABEL = 65535
+
+
+@dataclass(frozen=True, eq=False)
+class LabelImage:
+    """Axes run as near to L, P and S as the voxels allow, so the order on disk changes nothing."""
+
+    layers: list[Array]
+    grid: Grid
+    header: dict[str, str]
+
+    @classmethod
+    def of(cls, layers: list[Array], grid: Grid, header: dict[str, str]) -> "LabelImage":
+        order = linear_sum_assignment(-np.abs(grid.steps / grid.spacing_mm[:, None]).T)[1]
+        grid = Grid(tuple(grid.shape[axis] for axis in order), grid.origin, grid.steps[order])
+        flips = tuple(slice(None, None, -1 if step < 0 else 1) for step in np.diag(grid.steps))
+        return cls([layer.transpose(order)[flips] for layer in layers], grid.cropped(flips), header)
+
+    def labels(self, layer: int = 0) -> dict[int, tuple[Box, Array]]:
+        """Each label's bounding box and its mask there."""
+        voxels = self.layers[layer]
+        rows = voxels.any(axis=int(np.abs(voxels.strides).argmin()), keepdims=True)
+        if not rows.any():
+            return {}
+        # Most of a large scan is empty, and finding boxes costs more for each voxel than this does.
+        outer = [s if n > 1 else slice(0, None) for s, n in zip(*ndimage.find_objects(rows.view("u1")), rows.shape, strict=True)]
+        voxels = voxels[tuple(outer)]
+        if voxels.min() < 0 or voxels.max() > _LARGEST_LABEL or (voxels.dtype.kind == "f" and (voxels % 1).any()):
+            raise InputError(f"its voxels are not whole numbers from 0 to {_LARGEST_LABEL}. Give a label map, not a scan.")
+        voxels = np.ascontiguousarray(voxels, np.uint16)
+        return {
+            value: (tuple(slice(a.start + b.start, a.start + b.stop) for a, b in zip(outer, box, strict=True)), voxels[box] == value)
+            for value, box in enumerate(ndimage.find_objects(voxels), start=1)
+            if box is not None
+        }
+
+    def segment_names(self) -> dict[tuple[int, int], tuple[str, ...]]:
+        """The name and the terminology of each (layer, value) of a Slicer segmentation."""
+        names = {}
+        for prefix in (key.removesuffix("ID") for key in self.header if re.fullmatch(r"Segment\d+_ID", key)):
+            layer = self.header.get(f"{prefix}Layer", prefix.strip("Segment_"))
+            value = self.header.get(f"{prefix}LabelValue", "1")
+            term = terminology_in(self.header.get(f"{prefix}Tags", ""))
+            names[int(layer), int(value)] = (self.header.get(f"{prefix}Name", ""), term)
+        return names
+
+
+def terminology_in(tags: str) -> str:
+    """The type and its modifier in a Slicer terminology entry, in words."""
+    entry = tags.partition("TerminologyEntry:")[2].partition("|")[0]
+    return " ".join(code.rpartition("^")[2] for code in entry.split("~")[2:4]).strip()
+
+
+def read_image(path: Path) -> LabelImage:
+    sitk.ProcessObject.SetGlobalWarningDisplay(False)
+    reader = sitk.ImageFileReader()
+    reader.SetFileName(str(path))
+    try:
+        reader.ReadImageInformation()
+        size = reader.GetSize()
+        header = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
+        if np.prod(size, dtype=float) * reader.GetNumberOfComponents() > MOST_VOXELS:
+            raise InputError(f"it has more than {MOST_VOXELS:,} voxels. Crop it to the organ.")
+        _check_complete(path, header, size)
+        image = reader.Execute()
+    except (RuntimeError, EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError("it is not a readable label image, or it is cut short. Save or copy it again.") from error
+    if len(size) < 3 or min(size[:3]) == 1:
+        raise InputError("it is a single slice. Give a 3D label map.")
+    components = image.GetNumberOfComponentsPerPixel()
+    if max(size[3:], default=1) > 1 or (components > 1 and "Segment0_ID" not in header):
+        raise InputError("it holds several frames or channels. Save the one to use as a 3D label map.")
+    direction = np.reshape(image.GetDirection(), (len(size), len(size)))[:3, :3]
+    grid = Grid(size[:3], np.array(image.GetOrigin()[:3]), (direction * image.GetSpacing()[:3]).T)
+    voxels = sitk.GetArrayFromImage(image).reshape(*size[2::-1], components)
+    return LabelImage.of(list(voxels.T), grid, header)
+
+
+def _check_complete(path: Path, header: dict[str, str], size: tuple[int, ...]) -> None:
+    """ITK fills the missing end of a truncated NIfTI with zeros, which would pass for a cropped organ."""
+    if "vox_offset" not in header:
+        return
+    needed = int(float(header["vox_offset"])) + int(np.prod(size)) * int(header["bitpix"]) // 8
+    with path.open("rb") as file:
+        length = file.seek(-4, 2) + 4
+        if path.suffix.lower() == ".gz":
+            if int.from_bytes(file.read(), "little") == needed % 2**32:  # gzip ends with the unpacked size
+                return
+            with gzip.open(path) as unpacked:
+                length = unpacked.seek(0, 2)
+    if length < needed:
+        raise EOFError
+
+
+def patches_of(image: LabelImage, scheme: Scheme) -> list[Patch]:
+    """The labels of one image that the atlas has a use for."""
+    names = image.segment_names()
+    found: list[tuple[str, Structure | None, Box, Array]] = []
+    for layer in range(len(image.layers)):
+        for value, (box, mask) in image.labels(layer).items():
+            named = names.get((layer, value), ())
+            structure = scheme.of_names(*named)
+            if structure is None and len(image.layers) == 1 and not any(map(scheme.is_named, names.values())):
+                structure = scheme.of_value(value)
+            found.append((named[0] if named else str(value), structure, box, mask))
+    if not found:
+        raise InputError("it is empty: every voxel is 0. Check that the segmentation was saved.")
+    # Named segments that mean nothing here are other organs; a bare number could be anything.
+    lenient = any(map(scheme.is_named, names.values()))
+    unclear = [row for row in found if row[1] is None and not (lenient and not scheme.is_placeholder(row[0]))]
+    patches = [Patch(structure, box, mask) for _, structure, box, mask in found if structure]
+    if unclear or not patches:
+        rows = unclear or found
+        raise unclear_labels({label: f"{mask.sum() * image.grid.voxel_ml:.3g} ml" for label, _, _, mask in rows})
+    return patches

@@ -1,0 +1,120 @@
+"""Which of a file's labels or names is which region of the atlas."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeAlias
+
+from ..atlas.anatomy import ASSETS, Anatomy
+from ..runtime.errors import InputError
+
+# The regions that one label covers together. Empty for a label that is to be ignored.
+Structure: TypeAlias = tuple[str, ...]
+
+IGNORE = "ignore"
+ANY_OTHER = "*"
+
+
+@cache
+def _vocabulary() -> dict[str, Any]:
+    vocabulary: dict[str, Any] = json.loads((ASSETS / "labels.json").read_bytes())
+    return vocabulary
+
+
+def scheme_names() -> list[str]:
+    return list(_vocabulary()["schemes"])
+
+
+def _words(name: str) -> frozenset[str]:
+    """A name's meaning, whatever its case, word order, separators, numbering and abbreviations."""
+    vocabulary = _vocabulary()
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name).lower()
+    expanded = " ".join(vocabulary["abbreviations"].get(word, word) for word in re.findall(r"[^\W\d_]+", spaced))
+    return frozenset(expanded.split()) - set(vocabulary["filler_words"])
+
+
+@cache
+def _meanings(regions: tuple[str, ...]) -> dict[frozenset[str], Structure]:
+    names = {region: region for region in regions[1:]} | _vocabulary()["names"]
+    structures = {_words(name): tuple(meaning.split("+")) for name, meaning in names.items()}
+    return {words: structure for words, structure in structures.items() if set(structure) <= set(regions)}
+
+
+def structure_named(name: str, anatomy: Anatomy) -> Structure | None:
+    """What a name such as "Left ventricle" means, or None if it means nothing in this atlas."""
+    if set(name.split("+")) <= set(anatomy.regions[1:]):
+        return tuple(name.split("+"))
+    return _meanings(anatomy.regions).get(_words(name))
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """The user's statement of what labels mean. Keys are label values or names, in lower case."""
+
+    anatomy: Anatomy
+    meanings: dict[str, Structure]
+
+    @classmethod
+    def parse(cls, labels: str | Mapping[Any, str] | None, anatomy: Anatomy) -> "Scheme":
+        """Accepts a built-in name, a list such as `1=la_blood,2=lv_wall`, both joined by a comma, or a mapping."""
+        pairs = _pairs_in(labels) if isinstance(labels, str) else labels or {}
+        meanings = {}
+        for key, name in pairs.items():
+            structure = () if name.strip().lower() == IGNORE else structure_named(name.strip(), anatomy)
+            if structure is None:
+                regions = ", ".join(anatomy.regions[1:])
+                raise InputError(f"Label {key}: '{name}' is not a region. Use '{IGNORE}' or one of: {regions}.")
+            meanings[str(key).strip().lower()] = structure
+        return cls(anatomy, meanings)
+
+    def of_value(self, value: int) -> Structure | None:
+        return self.meanings.get(str(value), self.meanings.get(ANY_OTHER))
+
+    def of_names(self, *names: str) -> Structure | None:
+        """The meaning of something that has names, the most trusted first. What the user said comes before all."""
+        stated = (self.meanings.get(name.strip().lower()) for name in names)
+        known = (structure_named(name, self.anatomy) for name in names)
+        fallback = self.meanings.get(ANY_OTHER)
+        if fallback is not None and not any(key.isdigit() for key in self.meanings):
+            known = (fallback for _ in names)
+        return next((structure for structure in (*stated, *known) if structure is not None), None)
+
+    def is_named(self, names: tuple[str, ...]) -> bool:
+        return self.of_names(*names) is not None
+
+    @staticmethod
+    def is_placeholder(name: str) -> bool:
+        """Whether a name, such as "Segment_3", says nothing about what it names."""
+        return _words(name) <= {"segment", "roi", "region", "structure"}
+
+
+def _pairs_in(text: str) -> dict[str, str]:
+    vocabulary = _vocabulary()
+    schemes = {re.sub(r"\W|_", "", name): pairs for name, pairs in vocabulary["schemes"].items()}
+    pairs: dict[str, str] = {}
+    stated: dict[str, str] = {}
+    for item in filter(str.strip, re.split("[,;]", text)):
+        key, equals, name = (piece.strip() for piece in item.rpartition("="))
+        spelling = re.sub(r"\W|_", "", name.lower())
+        if equals and stated.setdefault(key, name) != name:
+            raise InputError(f"Label {key} is given twice, as {stated[key]} and as {name}. Keep one.")
+        if not equals:
+            scheme = schemes.get(vocabulary["scheme_spellings"].get(spelling, spelling))
+            if scheme is None:
+                known = ", ".join(scheme_names())
+                raise InputError(f"'{name}' is not a label scheme. Use one of {known}, or a list such as 1=la_blood.")
+            pairs |= scheme
+    return pairs | stated
+
+
+def unclear_labels(found: Mapping[str, str]) -> InputError:
+    """The error for labels that the scheme does not explain; `found` gives each label's size."""
+    listed = ", ".join(f"{label} ({size})" for label, size in list(found.items())[:30])
+    more = f" and {len(found) - 30} more" if len(found) > 30 else ""
+    example = f"{next(iter(found))}=lv_blood,{ANY_OTHER}={IGNORE}"
+    return InputError(
+        f"it is unclear which part these labels are: {listed}{more}. "
+        f"Name a scheme ({', '.join(scheme_names())}) or give a list such as {example}."
+    )
