@@ -23,9 +23,17 @@ class Anatomy:
     def regions(self) -> tuple[str, ...]:
         return (OUTSIDE, *dict.fromkeys(region for regions in self.parts.values() for region in regions))
 
+    @property
+    def labelled_regions(self) -> tuple[str, ...]:
+        """The regions that a subject's label can stand for. A lid is not the vessel that it is named after."""
+        return tuple(region for region in self.regions[1:] if region not in self.openings)
+
     def part_of(self, region: str) -> str:
         """The first part that holds `region`."""
         return next(part for part, regions in self.parts.items() if region in regions)
+
+    def colour_of(self, region: str) -> list[float]:
+        return self.colours[self.part_of(region)]
 
 
 def heart_anatomy() -> Anatomy:

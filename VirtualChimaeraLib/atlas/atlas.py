@@ -16,6 +16,7 @@ from ..runtime.arrays import Array
 from .anatomy import ASSETS, Anatomy
 
 ATLAS_FILE = "atlas.npz"
+_LEAST_SHOWN = 0.1
 BUNDLED_ATLAS = ASSETS / "heart_atlas.npz"
 
 
@@ -47,6 +48,16 @@ class Atlas:
         parts = self.part_vertices
         shared = {(a, b): np.intersect1d(parts[a], parts[b]) for a, b in combinations(parts, 2)}
         return {pair: vertices for pair, vertices in shared.items() if len(vertices)}
+
+    @cached_property
+    def own_vertices(self) -> dict[str, Array]:
+        """Each part's vertices that lie on no seam."""
+        owners = np.bincount(np.concatenate(list(self.part_vertices.values())))
+        return {part: vertices[owners[vertices] == 1] for part, vertices in self.part_vertices.items()}
+
+    def parts_shown(self, observed: Array) -> list[str]:
+        """The parts that a subject shows. Seams do not count: a neighbour alone shows those."""
+        return [part for part, own in self.own_vertices.items() if observed[own].mean() >= _LEAST_SHOWN]
 
     @cached_property
     def fingerprint(self) -> str:

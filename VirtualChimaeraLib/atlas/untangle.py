@@ -39,7 +39,7 @@ class Untangler:
             return None
         scale = radius_of(points) / self._atlas.radius_mm
         for attempt in range(_ROUNDS):
-            spots = self.crushed_vertices(points, scale)
+            spots = np.unique(self._gauges[self.volume_ratios(points) < _LEAST_VOLUME * scale**3])
             if not len(spots):
                 mesh = self._atlas.mesh.moved_to(points)
                 spots = np.unique(mesh.triangles[faulty_triangles(mesh)])
@@ -48,9 +48,9 @@ class Untangler:
             self._relax(points, spots, self._atlas.radius_mm * _FIRST_REACH * _GROWTH**attempt, scale)
         return None
 
-    def crushed_vertices(self, points: Array, scale: float) -> Array:
-        ratios = tetrahedron_volumes(points, self._gauges) / self._gauge_volumes
-        return np.unique(self._gauges[ratios < _LEAST_VOLUME * scale**3])
+    def volume_ratios(self, points: Array) -> Array:
+        """How much each of many small pieces of tissue has grown from the atlas."""
+        return tetrahedron_volumes(points, self._gauges) / self._gauge_volumes
 
     def _relax(self, points: Array, spots: Array, reach_mm: float, scale: float) -> None:
         rest = self._atlas.mesh.points

@@ -55,7 +55,9 @@ def collapse(graph: Graph, points: Array, quadrics: Array, count: int, membershi
             break
         merged = quadrics[source] + quadrics[target]
         costs = np.einsum("ni,nij,nj->n", homogeneous[target], merged, homogeneous[target])
-        costs += _EVENNESS * np.einsum("nii->n", merged[:, :3, :3]) * ((points[source] - points[target]) ** 2).sum(axis=1)
+        costs += (
+            _EVENNESS * np.einsum("nii->n", merged[:, :3, :3]) * ((points[source] - points[target]) ** 2).sum(axis=1)
+        )
         budget = min(excess, max(int(_SHARE_PER_ROUND * alive.sum()), 1))
         parent, touched = np.arange(len(points)), set()
         for a, b in np.stack([source, target], axis=1)[np.argsort(costs, kind="stable")].tolist():

@@ -35,6 +35,10 @@ class Grid:
     def to_indices(self, points: Array) -> Array:
         return (points - self.origin) @ np.linalg.inv(self.steps)
 
+    def matches(self, other: "Grid") -> bool:
+        corners = np.vstack([np.zeros(3), np.diag(self.shape)])
+        return self.shape == other.shape and np.allclose(self.to_indices(other.to_space(corners)), corners, atol=0.05)
+
     def cropped(self, box: tuple[slice, ...]) -> "Grid":
         """The grid of `array[box]`."""
         ranges = [range(size)[part] for size, part in zip(self.shape, box, strict=True)]

@@ -59,6 +59,12 @@ def area_vectors(points: Array, triangles: Array) -> Array:
     return np.cross(b - a, c - a) / 2
 
 
+def vertex_area_vectors(points: Array, triangles: Array) -> Array:
+    """Each vertex's normal, as long as its share of the area: also the slope of the enclosed volume."""
+    shares = np.repeat(area_vectors(points, triangles) / 3, 3, axis=0)
+    return np.stack([np.bincount(triangles.ravel(), share, len(points)) for share in shares.T], axis=1)
+
+
 def unit(vectors: Array) -> Array:
     lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
     return vectors / np.maximum(lengths, 1e-12)[..., None]

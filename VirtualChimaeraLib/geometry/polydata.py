@@ -11,7 +11,7 @@ from vtkmodules.vtkCommonExecutionModel import vtkAlgorithm
 from vtkmodules.vtkIOXML import vtkXMLPolyDataReader, vtkXMLPolyDataWriter
 
 from ..runtime.arrays import Array
-from ..runtime.errors import InputError
+from ..runtime.errors import InputError, blaming
 from ..runtime.outputs import replacing
 from .mesh import RegionMesh
 
@@ -49,7 +49,7 @@ def array_of(data: vtkFieldData, name: str) -> Array | None:
 def read_with(reader: vtkAlgorithm, path: Path) -> vtkPolyData:
     """Run a VTK reader, turning its complaints into one error."""
     if not path.is_file():
-        raise InputError(f"{path}: no such file. Check the path.")
+        raise InputError("there is no such file. Check the path.")
     complaints = []
     for source in (reader, reader.GetExecutive()):
         source.AddObserver("ErrorEvent", lambda *_: complaints.append(True))
@@ -59,7 +59,7 @@ def read_with(reader: vtkAlgorithm, path: Path) -> vtkPolyData:
     reader.Update()
     polydata = reader.GetOutput()
     if complaints or not polydata.GetNumberOfPolys() + polydata.GetNumberOfStrips():
-        raise InputError(f"{path}: holds no readable surface. Save or copy it again.")
+        raise InputError("it holds no readable surface. Save or copy it again.")
     return polydata
 
 
@@ -69,7 +69,8 @@ def read_vtp(path: Path) -> vtkPolyData:
 
 def read_mesh(path: Path) -> RegionMesh:
     """Read a heart file."""
-    polydata = read_vtp(path)
+    with blaming(path):
+        polydata = read_vtp(path)
     regions = strings_of(polydata, "regions")
     inside, outside = (array_of(polydata.GetCellData(), name) for name in ("inside", "outside"))
     if not regions or inside is None or outside is None:

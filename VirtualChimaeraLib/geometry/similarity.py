@@ -15,7 +15,9 @@ class Similarity:
     shift: Array  # (..., 1, 3)
 
     @classmethod
-    def between(cls, source: Array, target: Array, weights: Array | None = None, *, rigid: bool = False) -> "Similarity":
+    def between(
+        cls, source: Array, target: Array, weights: Array | None = None, *, rigid: bool = False
+    ) -> "Similarity":
         """The weighted least-squares rotation from `source` to `target`, with the ratio of their sizes."""
         share = np.ones(source.shape[:-1]) if weights is None else weights.astype(float)
         share = (share / share.sum(axis=-1, keepdims=True))[..., None]

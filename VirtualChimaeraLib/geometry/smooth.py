@@ -8,8 +8,10 @@ from ..runtime.arrays import Array
 from .similarity import radius_of
 
 # The Gaussian process, in units of the shape's radius.
-_REACH = 1.5
-_AMPLITUDE = 0.16
+_SCALES = (
+    (1.2, 0.04),
+    (0.25, 0.025),
+)  # reach and amplitude; without the short one, local detail bends the whole organ
 _STRAIN = 0.08
 
 
@@ -38,11 +40,13 @@ class SmoothFields:
         """`centres` index `points`, in farthest-point order."""
         self.radius_mm = radius_mm or radius_of(points)
         scaled = (points - points.mean(axis=0)) / self.radius_mm
-        distance = cdist(scaled[centres], scaled) * (np.sqrt(3) / _REACH)
-        kernel = (1 + distance) * np.exp(-distance)
-        factor = cholesky(kernel[:, centres] + 1e-9 * np.eye(len(centres)), lower=True)
+        distance = cdist(scaled[centres], scaled) * np.sqrt(3)
+        kernel = np.zeros_like(distance)
+        for reach, amplitude in _SCALES:
+            kernel += amplitude**2 * (1 + distance / reach) * np.exp(distance / -reach)
+        factor = cholesky(kernel[:, centres] + 1e-11 * np.eye(len(centres)), lower=True)
         local = solve_triangular(factor, np.eye(len(centres)), lower=True) @ kernel
-        functions = np.concatenate([np.ones((1, len(points))), _STRAIN * scaled.T, _AMPLITUDE * local])
+        functions = np.concatenate([np.ones((1, len(points))), _STRAIN * scaled.T, local])
         self.basis = np.ascontiguousarray(self.radius_mm * functions.T, np.float32)  # (V, M)
 
     def regression(self, vertices: Array, noise_mm: float | Array) -> Array:

@@ -19,9 +19,7 @@ from .tetrahedra import circumcentres, interfaces_of, neighbours_of, oriented
 ROUNDS = 12
 
 
-def mesh_labels(
-    labels: Array, grid: Grid, regions: tuple[str, ...], edge_mm: float
-) -> tuple[Array, Array, Array]:
+def mesh_labels(labels: Array, grid: Grid, regions: tuple[str, ...], edge_mm: float) -> tuple[Array, Array, Array]:
     """Points, tetrahedra and their labels. `edge_mm` is the spacing of samples on thin walls."""
     rng = np.random.default_rng(0)
     dense = Interfaces.of(labels, grid)

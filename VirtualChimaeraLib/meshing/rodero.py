@@ -9,9 +9,9 @@ from scipy.spatial import ConvexHull
 from ..geometry.grid import Grid
 from ..geometry.mesh import OUTSIDE, RegionMesh
 from ..geometry.polydata import array_of, from_polydata, read_vtp, strings_of
-from ..geometry.rasterise import rasterise
+from ..geometry.rasterise import enclosed, rasterise
 from ..runtime.arrays import Array
-from ..runtime.errors import InputError
+from ..runtime.errors import InputError, blaming
 from . import morphology
 
 VOXEL_MM = 0.6
@@ -45,7 +45,8 @@ CAPS = {
 
 def read_mean(path: Path) -> RegionMesh:
     """The source's closed surfaces, each a region."""
-    polydata = read_vtp(path)
+    with blaming(path):
+        polydata = read_vtp(path)
     names, surface = strings_of(polydata, "surface_names"), array_of(polydata.GetCellData(), "surface")
     if surface is None or not {*TISSUES, *CAPS} <= set(names):
         raise InputError(f"{path}: its surfaces are not those of the Rodero mean heart. Give its mean.vtp.")
@@ -77,7 +78,8 @@ def label_volume(mean: RegionMesh, regions: tuple[str, ...]) -> tuple[Array, Gri
     for pool, cavity in cavities.items():
         labels[cavity] = regions.index(pool)
     for wall, (valve, pool, lid) in TUBES.items():
-        hull = _hull_mask(mean.points[mean.vertices_of([wall, valve])], grid)
+        tube = mean.points[mean.vertices_of([wall, valve])]
+        hull = enclosed(tube, ConvexHull(tube).simplices, grid)
         lumen = morphology.opened(hull & (labels == 0), 2.4 / VOXEL_MM)
         mouth = morphology.dilated(~hull & (labels == 0), (WALL_MM + 0.3) / VOXEL_MM)
         labels[lumen] = regions.index(pool)
@@ -87,15 +89,6 @@ def label_volume(mean: RegionMesh, regions: tuple[str, ...]) -> tuple[Array, Gri
     labels = morphology.with_walls(labels, pools, WALL_MM / VOXEL_MM)
     _cut_lids(labels, pools, {regions.index(lid): source == mean.regions.index(cap) for cap, lid in CAPS.items()})
     return morphology.smoothed(labels, 0.72 / VOXEL_MM), grid
-
-
-def _hull_mask(points: Array, grid: Grid) -> Array:
-    hull = ConvexHull(points)
-    a, b, c = points[hull.simplices].transpose(1, 0, 2)
-    inward = np.einsum("ij,ij->i", np.cross(b - a, c - a), hull.equations[:, :3]) < 0
-    triangles = np.where(inward[:, None], hull.simplices[:, ::-1], hull.simplices)
-    sides = np.ones(len(triangles), int)
-    return rasterise(RegionMesh(points, triangles, sides, 0 * sides, (OUTSIDE, "hull")), grid) > 0
 
 
 def _cut_lids(labels: Array, pools: list[int], caps: dict[int, Array]) -> None:

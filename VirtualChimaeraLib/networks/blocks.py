@@ -42,7 +42,10 @@ class _Elu(torch.autograd.Function):
 class ResidualBlock(nn.Module):
     def __init__(self, laplacian: ScaledLaplacian, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.first, self.second = ChebyshevConv(laplacian, inputs, outputs), ChebyshevConv(laplacian, outputs, outputs)
+        self.first, self.second = (
+            ChebyshevConv(laplacian, inputs, outputs),
+            ChebyshevConv(laplacian, outputs, outputs),
+        )
         self.first_norm, self.second_norm, self.residual_norm = (InstanceNorm(outputs) for _ in range(3))
 
     def forward(self, features: Tensor) -> Tensor:

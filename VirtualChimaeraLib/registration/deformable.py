@@ -25,19 +25,22 @@ class Stage:
     noise: float  # how far the boundary of a 10 × 10 patch may be off
     freedom: float  # how much smooth deformation is expected beyond the prior's examples
     normal: float  # the distance that facing 60° apart counts for
+    breathing: bool = False  # move slices too; only while the atlas is too stiff to follow their zigzag
 
 
 COARSE = (
-    Stage(4, 12, True, 30, 16, 0.5, 25),
-    Stage(4, 36, True, 20, 7, 0.6, 18),
+    Stage(4, 60, True, 30, 40, 0.8, 25),
+    Stage(4, 120, True, 20, 16, 0.8, 18),
 )
 FINE = (
-    Stage(5, 120, True, 14, 3, 0.7, 12),
-    Stage(3, 400, False, 9, 1.6, 0.8, 8),
-    Stage(3, 800, False, 6, 0.8, 1.0, 6),
+    Stage(5, 200, True, 14, 6, 1.0, 12, breathing=True),
+    Stage(3, 800, False, 9, 2.5, 1.0, 8),
+    Stage(2, 800, False, 6, 1.0, 1.0, 6),
 )
-_SLIDING = 0.02  # how much of a match's pull acts along the surface
-_BREATH = 4.0  # the usual shift of a slice between breath-holds
+_RUNS_ON = 1.7  # times the area of the atlas's vessel
+_BEYOND = 12.0  # a sample this far off the half-fitted atlas lies on a vein or an arch that the atlas lacks
+_SLIDING = 0.005  # how much of a match's pull acts along the surface
+_LEAST_SHIFT = 3.0  # of a slice; less is the anatomy's own detail
 
 
 class Deformation:
@@ -53,16 +56,26 @@ class Deformation:
         self.points = self._mean
         self.slice_shifts = np.zeros((len(evidence.slice_normals) + 1, 3))  # the last row serves NO_SLICE
         self.misfit = np.inf
+        samples, sites = evidence.samples, self.sites
+        # A vessel that runs on past the atlas's lid says nothing about where the lid is.
+        seen = np.bincount(samples.structure, samples.areas) * pose.scale**2
+        self._runs_on = sites.is_vessel & (seen > _RUNS_ON * np.bincount(sites.structure, sites.areas))
+        self._free_lid = sites.on_lid & self._runs_on[sites.structure]
+        self._beyond = np.zeros(len(samples), bool)
 
     def run(self, stages: tuple[Stage, ...]) -> "Deformation":
         for stage in stages:
-            self._recentre(stage)
+            self._recentre()
+            if not stage.sparse and not self._beyond.any():
+                self._set_aside_branches()
             active = self.sites.spread if stage.sparse else np.arange(len(self.sites.vertex))
             basis = self._prior.basis[:, : stage.functions]
             softness = self._prior.softness(basis.shape[1], stage.freedom)
             for _ in range(stage.rounds):
                 matches = self._match(stage, active)
                 self._deform(stage, matches, basis, softness)
+                if stage.breathing and len(self._evidence.slice_normals):
+                    self._align_slices(self._match(stage, active))
         return self
 
     def sample_points(self) -> Array:
@@ -70,7 +83,7 @@ class Deformation:
         samples = self._evidence.samples
         return self.pose(samples.points + self.slice_shifts[samples.slice])
 
-    def _recentre(self, stage: Stage) -> None:
+    def _recentre(self) -> None:
         """Move the rotation and size that the deformation has taken up into the pose, where they are exact."""
         seen = self.sites.vertex[self.sites.spread]
         correction = Similarity.between(self.points[seen], self._mean[seen])
@@ -79,6 +92,14 @@ class Deformation:
         moved_mean = correction(self._mean[seen]) - self._mean[seen]
         self._coefficients = (self._coefficients @ correction.matrix).astype(np.float32)
         self._coefficients[:4] += np.linalg.lstsq(affine, moved_mean, rcond=None)[0]
+
+    def _set_aside_branches(self) -> None:
+        """From here on the atlas is supple enough to creep along a branch, were it still matched."""
+        sites, samples = self.sites, self._evidence.samples
+        branching = np.flatnonzero(sites.has_openings[samples.structure])
+        tree = tree_of(features(self.points[sites.vertex], None, sites.structure))
+        rows = features(self.sample_points()[branching], None, samples.structure[branching])
+        self._beyond[branching] = np.isinf(tree.query(rows, distance_upper_bound=_BEYOND * self.unit_mm)[0])
 
     def _match(self, stage: Stage, active: Array) -> Matches:
         sites, samples, unit_mm = self.sites, self._evidence.samples, self.unit_mm
@@ -91,10 +112,8 @@ class Deformation:
         sample = np.arange(0, len(samples), stride)
         site = active[nearest(tree_of(site_rows), sample_rows[sample])]
         areas = samples.areas[sample] * self.pose.scale**2 * stride
-        # A vessel that runs on past the atlas's lid says nothing about where the lid is.
-        onward = sites.on_lid[site] & (dot(site_normals[site], sample_normals[sample]) < 0.8)
-        areas[onward] = 0
         if (segmentation := self._evidence.segmentation) is not None:
+            areas[self._runs_on[samples.structure[sample]]] = 0  # the atlas finds its own stretch of the vessel
             visible = np.flatnonzero(segmentation.sees(self.pose.inverse()(site_points[active])))
             site = np.concatenate([site, active[visible]])
             sample = np.concatenate([sample, nearest(tree_of(sample_rows), site_rows[visible])])
@@ -104,8 +123,10 @@ class Deformation:
         spacing_mm = (8 if stage.sparse else 4) * unit_mm
         if len(self._evidence.slice_normals) and segmentation is not None:
             offsets, areas = self._between_slices(offsets, normals, sample, areas)
+        areas[samples.cut[sample] & (dot(offsets, sample_normals[sample]) < 0)] = 0
+        areas[self._free_lid[site] | self._beyond[sample]] = 0
         beliefs = belief(offsets, normals, sample_normals[sample], stage.reach * unit_mm, spacing_mm)
-        compact = ~sites.is_vessel[sites.structure[site]] | sites.is_vessel.all()
+        compact = sites.compact[sites.structure[site]]
         self.misfit = float(np.average(1 - beliefs[compact], weights=areas[compact] + 1e-9))
         beliefs[~compact] *= 0.5 * beliefs[~compact]
         return Matches(site, sample, offsets, normals, areas * beliefs)
@@ -121,6 +142,25 @@ class Deformation:
         in_plane[loose] = 0.3 * (np.abs(used) == 1)
         return offsets, areas * in_plane
 
+    def _align_slices(self, matches: Matches) -> None:
+        """Shift each slice within its plane by what the smooth shape leaves unexplained there."""
+        slices, scale = self._evidence.samples.slice[matches.sample], self.pose.scale
+        normals, errors = (
+            matches.normals @ self.pose.rotation.T,
+            dot(matches.offsets, matches.normals) / scale,
+        )
+        for index in np.unique(slices[slices != NO_SLICE]):
+            own, axis = slices == index, self._evidence.slice_normals[index]
+            weights = matches.weights[own]
+            in_plane = normals[own] - np.outer(normals[own] @ axis, axis)
+            unshifted = errors[own] - in_plane @ self.slice_shifts[index]
+            # The fixed term keeps a short arc or a small apical ring from steering a whole slice.
+            system = (weights * in_plane.T) @ in_plane + (0.05 * weights.sum() + (20 * self.unit_mm) ** 2) * np.eye(3)
+            shift = -np.linalg.solve(system, (weights * unshifted) @ in_plane)
+            self.slice_shifts[index] = shift * (
+                1 - 1 / (1 + (dot(shift, shift) * (scale / (_LEAST_SHIFT * self.unit_mm)) ** 2) ** 2)
+            )
+
     def _deform(self, stage: Stage, matches: Matches, basis: Array, softness: Array) -> None:
         normals, vertex = matches.normals, self.sites.vertex[matches.site]
         weights = matches.weights / (10 * self.unit_mm) ** 2 / (stage.noise * self.unit_mm) ** 2 + 1e-12
@@ -128,7 +168,9 @@ class Deformation:
         # Along the surface a match only holds the site where it is, which damps the step without biasing it.
         wanted = normals * dot(matches.offsets, normals)[:, None] + (self.points - self._mean)[vertex]
         metric += _SLIDING * np.eye(3, dtype=np.float32)
-        total, stiffness, pull = pooled(vertex[:, None], weights, metric.reshape(-1, 9), np.einsum("nij,nj->ni", metric, wanted))
+        total, stiffness, pull = pooled(
+            vertex[:, None], weights, metric.reshape(-1, 9), np.einsum("nij,nj->ni", metric, wanted)
+        )
         size = basis.shape[1]
         self._coefficients[:size] = most_likely(
             basis[np.unique(vertex)],

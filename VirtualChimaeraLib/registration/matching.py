@@ -8,11 +8,11 @@ from scipy.spatial import KDTree
 from ..runtime.arrays import Array
 
 
-def features(points: Array, normals: Array, structure: Array, normal_mm: float) -> Array:
+def features(points: Array, normals: Array | None, structure: Array, normal_mm: float = 0) -> Array:
     """Coordinates in which neighbours share a structure, lie close and face the same way."""
     apart = points.astype(float)
     apart[..., 0] += 1e5 * structure
-    return np.concatenate([apart, normal_mm * normals], axis=-1)
+    return apart if normals is None else np.concatenate([apart, normal_mm * normals], axis=-1)
 
 
 def tree_of(rows: Array) -> KDTree:

@@ -20,15 +20,14 @@ _MIRROR = np.diag([-1.0, 1.0, 1.0])
 
 def likely_poses(shape: Array, sites: Sites, samples: Samples, *, mirrored: bool) -> list[tuple[float, Similarity]]:
     """Distinct maps from the subject to the atlas placement `shape` with their misfits, best first."""
-    # Vessels run on for an unknown length, so they neither place nor size the subject.
-    compact = ~sites.is_vessel if not sites.is_vessel.all() else sites.is_vessel
+    compact = sites.compact
     body, own = samples[compact[samples.structure]], compact[sites.structure]
     targets, target_normals = shape[sites.vertex], sites.normals(shape)
     radius = radius_of(targets[own], sites.areas[own])
     scale = radius / radius_of(body.points, body.areas)
     centre = np.average(body.points, axis=0, weights=body.areas)
 
-    exact = samples[~samples.slack.any(axis=1)]
+    exact = samples[samples.exact]
     probes = exact[compact[exact.structure] | (np.linalg.norm(exact.points - centre, axis=1) * scale < 1.3 * radius)]
     probes = probes[farthest_points(np.column_stack([probes.points, probes.structure * radius / scale]), _PROBES)]
     trust = np.where(compact[probes.structure], 1, 0.3)
@@ -47,7 +46,10 @@ def likely_poses(shape: Array, sites: Sites, samples: Samples, *, mirrored: bool
         for _ in range(rounds):
             moved, turned = poses(points), normals @ poses.rotation
             site = coarse[nearest(tree, features(moved, turned, structure, normal_mm))]
-            offsets, tilt = targets[site] - moved, (target_normals[site] - turned) * dot(turned, turned)[..., None]
+            offsets, tilt = (
+                targets[site] - moved,
+                (target_normals[site] - turned) * dot(turned, turned)[..., None],
+            )
             errors = (dot(offsets, offsets) + normal_mm**2 * dot(tilt, tilt)) / (0.3 * radius) ** 2
             misfits = np.average(np.log1p(errors), axis=1, weights=trust[:count])
             weights = trust[:count] / (1 + errors)

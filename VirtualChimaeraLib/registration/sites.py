@@ -33,7 +33,10 @@ class Sites:
         self.vertex = np.concatenate(vertices)
         self.structure = np.repeat(np.arange(len(structures)), [len(own) for own in vertices])
         self.on_lid = np.concatenate(on_lid)  # where a vessel is cut off, and the subject's may go on
-        self.is_vessel = np.array([bool({*anatomy.vessels, *anatomy.openings} & set(s)) for s in structures])
+        self.is_vessel = np.array([bool(set(anatomy.vessels) & set(s)) for s in structures])
+        # Vessels run on for an unknown length, so they neither place, size nor grade a fit that has more.
+        self.compact = ~self.is_vessel | self.is_vessel.all()
+        self.has_openings = np.array([bool(set(anatomy.openings.values()) & set(s)) for s in structures])
         self.areas = np.linalg.norm(self._incidence @ area_vectors(mesh.points, mesh.triangles), axis=1)
         apart = np.column_stack([mesh.points[self.vertex], self.structure * atlas.radius_mm])
         self.spread = farthest_points(apart, len(self.vertex) // 4)

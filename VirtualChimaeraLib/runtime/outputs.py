@@ -1,10 +1,13 @@
 """Writing results so that a stopped run leaves nothing half-written and destroys nothing."""
 
+import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import ClassVar, Self
 
 from .errors import InputError
 
@@ -70,3 +73,44 @@ def _swap_entries(draft: Path, folder: Path, marker: str) -> None:
     for name in names:
         shutil.move(draft / name, folder / name)
     shutil.rmtree(earlier)
+
+
+def file_stem(name: str) -> str:
+    """A user's id as a file name that every system accepts, and that stays inside its folder."""
+    windows_device = r"^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))."
+    unsafe = r'[\x00-\x1f<>:"/\\|?*%]|^[. ]|[. ]$|' + windows_device
+    return re.sub(unsafe, lambda match: f"%{ord(match[0]):02X}", name, flags=re.IGNORECASE)
+
+
+class Stored:
+    """A result that lives in a folder: the user's, or a temporary one that goes when this object does."""
+
+    MARKER: ClassVar[str]
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).absolute()
+        self._scratch: TemporaryDirectory[str] | None = None
+
+    @classmethod
+    def made(cls, out: str | Path | None, make: Callable[[Path], object]) -> Self:
+        """Call `make` on `out`, or on a temporary folder if there is none, and open what it wrote."""
+        scratch = None if out else TemporaryDirectory(prefix="virtual-chimaera-")
+        folder = Path(scratch.name) / cls.__name__.lower() if scratch else Path(out or "")
+        make(folder)
+        result = cls(folder)
+        result._scratch = scratch
+        return result
+
+    def save(self, out: str | Path, *, overwrite: bool = False) -> Self:
+        """Copy this to `out`, and return the copy."""
+        entries = list(self.path.iterdir())
+        with result_folder(Path(out), self.MARKER, overwrite) as draft:
+            for entry in entries:
+                (shutil.copytree if entry.is_dir() else shutil.copy)(entry, draft / entry.name)
+        return type(self)(out)
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self.path)!r})"

@@ -22,11 +22,16 @@ class Samples:
     normals: Array  # (N, 3) outward; zero where unknown
     areas: Array  # (N,) of the boundary that each stands for
     slack: Array  # (N, 3) the boundary lies within this of the point, either way
+    cut: Array  # (N,) whether the image ends here, so that the boundary lies at the point or beyond it
     structure: Array  # (N,) index into the evidence's structures
     slice: Array  # (N,) index of the slice that moves it, or NO_SLICE
 
     def __len__(self) -> int:
         return len(self.points)
+
+    @property
+    def exact(self) -> Array:
+        return ~self.cut & ~self.slack.any(axis=1)
 
     def __getitem__(self, index: Array) -> "Samples":
         return Samples(*(getattr(self, field.name)[index] for field in fields(self)))
@@ -50,11 +55,7 @@ class Evidence:
         cell = np.maximum(np.cbrt(1000 * largest_ml) / _SAMPLES_ACROSS / grid.spacing_mm, 1.5)
         if axis is not None:
             cell[axis] = 1
-        pieces = [
-            _boundary_samples(segmentation, mask, index, cell, axes)
-            for index, mask in enumerate(segmentation.masks.values())
-            for axes in ([[0, 1, 2]] if axis is None else [[axis], [a for a in range(3) if a != axis]])
-        ]
+        pieces = [_boundary_samples(segmentation, mask, i, cell) for i, mask in enumerate(segmentation.masks.values())]
         normals = np.zeros((0, 3))
         if axis is not None:
             normals = np.tile(unit(np.linalg.inv(grid.steps)[:, axis]), (grid.shape[axis], 1))
@@ -70,24 +71,29 @@ def pooled(cells: Array, weights: Array, *values: Array) -> tuple[Array, ...]:
     return total, *(value / total[:, None] for value in sums)
 
 
-def _boundary_samples(segmentation: Segmentation, mask: Array, index: int, cell: Array, axes: list[int]) -> Samples:
-    """Pool the voxel faces that lie across `axes` into one sample for each `cell` of voxels."""
+def _boundary_samples(segmentation: Segmentation, mask: Array, index: int, cell: Array) -> Samples:
+    """Pool a mask's voxel faces into one sample for each `cell` of voxels and each kind of face."""
     grid, slice_axis = segmentation.grid, segmentation.slice_axis
     face_vectors = np.linalg.inv(grid.steps).T * grid.voxel_ml * 1000
-    centres, vectors = [], []
-    for axis in axes:
-        steps = np.diff(mask.view(np.int8), axis=axis)
-        at = np.flatnonzero(steps.ravel().view(bool) != 0)
-        centres.append(np.stack(np.unravel_index(at, steps.shape), axis=1) + np.eye(3)[axis] / 2)
-        vectors.append(-steps.ravel()[at, None] * face_vectors[axis])
-    centre, vector = np.concatenate(centres), np.concatenate(vectors)
-    areas, centre, normal = pooled((centre / cell).astype(int), np.linalg.norm(vector, axis=1), centre, unit(vector))
+    padded = np.pad(mask, 1).view(np.int8)
+    faces = []
+    for axis in range(3):
+        steps = np.diff(padded, axis=axis)
+        at = np.flatnonzero(steps.ravel().view(np.uint8) > 0)
+        centre = np.stack(np.unravel_index(at, steps.shape), axis=1) - 1 + np.eye(3)[axis] / 2
+        cut = (centre[:, axis] < 0) | (centre[:, axis] > mask.shape[axis] - 1)
+        kinds = np.stack([cut, ~cut & (axis == slice_axis)], axis=1)
+        faces.append((centre, -steps.ravel()[at, None] * face_vectors[axis], kinds))
+    centre, vector, kinds = (np.concatenate(column) for column in zip(*faces, strict=True))
+    cells = np.column_stack([centre // cell, kinds]).astype(int)
+    areas, centre, normal, kinds = pooled(cells, np.linalg.norm(vector, axis=1), centre, unit(vector), kinds)
+    cut, between_slices = kinds.T > 0.5
     flatness = np.linalg.norm(normal, axis=1)
 
     slack, slices = np.zeros_like(centre), np.full(len(centre), NO_SLICE)
-    if axes == [slice_axis]:  # between two slices, the boundary could be anywhere
-        slack += grid.steps[axes[0]] / 2
-    elif slice_axis is not None:
-        slices = centre[:, slice_axis].round().astype(int)
-    samples = Samples(grid.to_space(centre), unit(normal), areas * flatness, slack, np.full(len(centre), index), slices)
+    if slice_axis is not None:
+        slack[between_slices] = grid.steps[slice_axis] / 2
+        slices = np.where(cut | between_slices, NO_SLICE, centre[:, slice_axis].round().astype(int))
+    structure = np.full(len(centre), index)
+    samples = Samples(grid.to_space(centre), unit(normal), areas * flatness, slack, cut, structure, slices)
     return samples[flatness > 0.35]  # less means both sides of something thinner than a cell

@@ -14,10 +14,9 @@ from scipy.optimize import linear_sum_assignment
 from ..geometry.grid import Grid
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
-from .schemes import Scheme, Structure, unclear_labels
+from .schemes import Label, Scheme
 from .segmentation import Box, Patch
 
-IMAGE_SUFFIXES = (".nii.gz", ".nii", ".seg.nrrd", ".nrrd", ".nhdr", ".mha", ".mhd")
 MOST_VOXELS = 2**30
 _LARGEST_LABEL = 65535
 
@@ -44,13 +43,21 @@ class LabelImage:
         if not rows.any():
             return {}
         # Most of a large scan is empty, and finding boxes costs more for each voxel than this does.
-        outer = [s if n > 1 else slice(0, None) for s, n in zip(*ndimage.find_objects(rows.view("u1")), rows.shape, strict=True)]
+        outer = [
+            s if n > 1 else slice(0, None)
+            for s, n in zip(*ndimage.find_objects(rows.view("u1")), rows.shape, strict=True)
+        ]
         voxels = voxels[tuple(outer)]
         if voxels.min() < 0 or voxels.max() > _LARGEST_LABEL or (voxels.dtype.kind == "f" and (voxels % 1).any()):
-            raise InputError(f"its voxels are not whole numbers from 0 to {_LARGEST_LABEL}. Give a label map, not a scan.")
+            raise InputError(
+                f"its voxels are not whole numbers from 0 to {_LARGEST_LABEL}. Give a label map, not a scan."
+            )
         voxels = np.ascontiguousarray(voxels, np.uint16)
         return {
-            value: (tuple(slice(a.start + b.start, a.start + b.stop) for a, b in zip(outer, box, strict=True)), voxels[box] == value)
+            value: (
+                tuple(slice(a.start + b.start, a.start + b.stop) for a, b in zip(outer, box, strict=True)),
+                voxels[box] == value,
+            )
             for value, box in enumerate(ndimage.find_objects(voxels), start=1)
             if box is not None
         }
@@ -113,24 +120,29 @@ def _check_complete(path: Path, header: dict[str, str], size: tuple[int, ...]) -
         raise EOFError
 
 
-def patches_of(image: LabelImage, scheme: Scheme) -> list[Patch]:
-    """The labels of one image that the atlas has a use for."""
-    names = image.segment_names()
-    found: list[tuple[str, Structure | None, Box, Array]] = []
-    for layer in range(len(image.layers)):
-        for value, (box, mask) in image.labels(layer).items():
-            named = names.get((layer, value), ())
-            structure = scheme.of_names(*named)
-            if structure is None and len(image.layers) == 1 and not any(map(scheme.is_named, names.values())):
-                structure = scheme.of_value(value)
-            found.append((named[0] if named else str(value), structure, box, mask))
+def patches_of(image: LabelImage, scheme: Scheme, file_name: str = "") -> list[Patch]:
+    """The labels of one image that the atlas has a use for. A single mask may go by its `file_name`."""
+    found = {(layer, v): label for layer in range(len(image.layers)) for v, label in image.labels(layer).items()}
     if not found:
         raise InputError("it is empty: every voxel is 0. Check that the segmentation was saved.")
-    # Named segments that mean nothing here are other organs; a bare number could be anything.
-    lenient = any(map(scheme.is_named, names.values()))
-    unclear = [row for row in found if row[1] is None and not (lenient and not scheme.is_placeholder(row[0]))]
-    patches = [Patch(structure, box, mask) for _, structure, box, mask in found if structure]
-    if unclear or not patches:
-        rows = unclear or found
-        raise unclear_labels({label: f"{mask.sum() * image.grid.voxel_ml:.3g} ml" for label, _, _, mask in rows})
-    return patches
+    segments = image.segment_names()
+    labels = [
+        Label(
+            segments.get(key, ()),
+            key[1] if len(image.layers) == 1 else None,
+            f"{mask.sum() * image.grid.voxel_ml:.3g} ml",
+        )
+        for key, (_, mask) in found.items()
+    ]
+    if (
+        len(found) == 1
+        and not segments
+        and scheme.of_value(next(iter(found))[1]) is None
+        and scheme.of_names(file_name)
+    ):
+        labels = [Label((file_name,), None, labels[0].size)]
+    return [
+        Patch(structure, *place)
+        for structure, place in zip(scheme.resolve(labels), found.values(), strict=True)
+        if structure
+    ]

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeAlias
@@ -15,6 +15,7 @@ Structure: TypeAlias = tuple[str, ...]
 
 IGNORE = "ignore"
 ANY_OTHER = "*"
+_MOST_LISTED = 30
 
 
 @cache
@@ -37,16 +38,39 @@ def _words(name: str) -> frozenset[str]:
 
 @cache
 def _meanings(regions: tuple[str, ...]) -> dict[frozenset[str], Structure]:
-    names = {region: region for region in regions[1:]} | _vocabulary()["names"]
+    names = {region: region for region in regions} | _vocabulary()["names"]
     structures = {_words(name): tuple(meaning.split("+")) for name, meaning in names.items()}
     return {words: structure for words, structure in structures.items() if set(structure) <= set(regions)}
 
 
 def structure_named(name: str, anatomy: Anatomy) -> Structure | None:
     """What a name such as "Left ventricle" means, or None if it means nothing in this atlas."""
-    if set(name.split("+")) <= set(anatomy.regions[1:]):
+    if set(name.split("+")) <= set(anatomy.labelled_regions):
         return tuple(name.split("+"))
-    return _meanings(anatomy.regions).get(_words(name))
+    return _meanings(anatomy.labelled_regions).get(_words(name))
+
+
+@dataclass(frozen=True)
+class Label:
+    """Something that a file outlines."""
+
+    names: tuple[str, ...]  # the most trusted first
+    value: int | None
+    size: str  # helps the user to tell what it is
+
+    @property
+    def is_named(self) -> bool:
+        """False for a name such as "Segment_3", which says nothing."""
+        return bool(self.names) and not _words(self.names[0]) <= {
+            "segment",
+            "roi",
+            "region",
+            "structure",
+            "curve",
+        }
+
+    def __str__(self) -> str:
+        return self.names[0] if self.names else str(self.value)
 
 
 @dataclass(frozen=True)
@@ -64,30 +88,39 @@ class Scheme:
         for key, name in pairs.items():
             structure = () if name.strip().lower() == IGNORE else structure_named(name.strip(), anatomy)
             if structure is None:
-                regions = ", ".join(anatomy.regions[1:])
+                regions = ", ".join(anatomy.labelled_regions)
                 raise InputError(f"Label {key}: '{name}' is not a region. Use '{IGNORE}' or one of: {regions}.")
             meanings[str(key).strip().lower()] = structure
         return cls(anatomy, meanings)
 
     def of_value(self, value: int) -> Structure | None:
-        return self.meanings.get(str(value), self.meanings.get(ANY_OTHER))
+        return self.meanings.get(str(value))
 
     def of_names(self, *names: str) -> Structure | None:
         """The meaning of something that has names, the most trusted first. What the user said comes before all."""
         stated = (self.meanings.get(name.strip().lower()) for name in names)
         known = (structure_named(name, self.anatomy) for name in names)
-        fallback = self.meanings.get(ANY_OTHER)
-        if fallback is not None and not any(key.isdigit() for key in self.meanings):
-            known = (fallback for _ in names)
         return next((structure for structure in (*stated, *known) if structure is not None), None)
 
-    def is_named(self, names: tuple[str, ...]) -> bool:
-        return self.of_names(*names) is not None
+    def resolve(self, labels: Sequence[Label]) -> list[Structure]:
+        """The structure of each of one file's labels, or an error that lists those that are unclear.
 
-    @staticmethod
-    def is_placeholder(name: str) -> bool:
-        """Whether a name, such as "Segment_3", says nothing about what it names."""
-        return _words(name) <= {"segment", "roi", "region", "structure"}
+        Beside names that mean something, other names are other organs. A bare number could be anything.
+        """
+        if not labels:
+            raise InputError("it outlines nothing. Check that it was saved with its contents.")
+        by_name = [self.of_names(*label.names) for label in labels]
+        meanings: list[Structure | None] = []
+        for label, meaning in zip(labels, by_name, strict=True):
+            if meaning is None and any(by_name) and label.is_named:
+                meaning = ()
+            elif meaning is None and label.value is not None:
+                meaning = self.of_value(label.value)
+            meanings.append(self.meanings.get(ANY_OTHER) if meaning is None else meaning)
+        unclear = [label for label, meaning in zip(labels, meanings, strict=True) if meaning is None]
+        if unclear or not any(meanings):
+            raise _unclear(unclear or labels)
+        return [meaning or () for meaning in meanings]
 
 
 def _pairs_in(text: str) -> dict[str, str]:
@@ -109,12 +142,10 @@ def _pairs_in(text: str) -> dict[str, str]:
     return pairs | stated
 
 
-def unclear_labels(found: Mapping[str, str]) -> InputError:
-    """The error for labels that the scheme does not explain; `found` gives each label's size."""
-    listed = ", ".join(f"{label} ({size})" for label, size in list(found.items())[:30])
-    more = f" and {len(found) - 30} more" if len(found) > 30 else ""
-    example = f"{next(iter(found))}=lv_blood,{ANY_OTHER}={IGNORE}"
+def _unclear(labels: Sequence[Label]) -> InputError:
+    listed = ", ".join(f"{label} ({label.size})" for label in labels[:_MOST_LISTED])
+    more = f" and {len(labels) - _MOST_LISTED} more" if len(labels) > _MOST_LISTED else ""
     return InputError(
-        f"it is unclear which part these labels are: {listed}{more}. "
-        f"Name a scheme ({', '.join(scheme_names())}) or give a list such as {example}."
+        f"it is unclear which part these labels are: {listed}{more}. Name a label scheme "
+        f"({', '.join(scheme_names())}) or give a list such as {labels[0]}=lv_blood,{ANY_OTHER}={IGNORE}."
     )

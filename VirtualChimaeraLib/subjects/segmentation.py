@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from ..geometry.grid import Grid
 from ..runtime.arrays import Array
+from ..runtime.errors import InputError
 from .schemes import Structure
 
 Box = tuple[slice, ...]
@@ -25,6 +26,10 @@ class Patch:
     box: Box
     mask: Array
 
+    @classmethod
+    def whole(cls, structure: Structure, mask: Array) -> "Patch":
+        return cls(structure, tuple(slice(0, size) for size in mask.shape), mask)
+
 
 @dataclass(frozen=True, eq=False)
 class Segmentation:
@@ -34,7 +39,9 @@ class Segmentation:
 
     @classmethod
     def of(cls, patches: Iterable[Patch], grid: Grid) -> "Segmentation":
-        cleaned = [_without_specks(patch) for patch in patches]
+        cleaned = [_without_specks(patch) for patch in patches if patch.mask.any()]
+        if not cleaned:
+            raise InputError("its parts enclose nothing. Check that it was saved with its contents.")
         low = np.min([[axis.start for axis in patch.box] for patch in cleaned], axis=0)
         high = np.max([[axis.stop for axis in patch.box] for patch in cleaned], axis=0)
         masks: dict[Structure, Array] = {}
@@ -58,6 +65,18 @@ class Segmentation:
         spacing = self.grid.spacing_mm
         thick = spacing.max() >= max(_THICK_RATIO * np.median(spacing), _THICK_MM)
         return int(spacing.argmax()) if thick else None
+
+    def shifted(self, slice_shifts: Array) -> "Segmentation":
+        """With each thick slice moved by its (3,) shift, to the nearest voxel."""
+        axis = self.slice_axis
+        if axis is None:
+            return self
+        moves = np.delete(slice_shifts @ np.linalg.inv(self.grid.steps), axis, axis=1).round()
+        masks = {}
+        for structure, mask in self.masks.items():
+            slices = zip(np.moveaxis(mask, axis, 0), moves, strict=True)
+            masks[structure] = np.stack([ndimage.shift(plane, move, order=0) for plane, move in slices], axis)
+        return Segmentation(self.grid, masks, self.cut_ends)
 
     def sees(self, points: Array) -> Array:
         """Whether each point lies where the labels say something."""

@@ -1,0 +1,123 @@
+"""A trained model, and its folder."""
+
+import hashlib
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..atlas.anatomy import ASSETS
+from ..atlas.atlas import ATLAS_FILE, Atlas, load_atlas
+from ..atlas.layout import Layout
+from ..generators.interface import Generator, generator_class
+from ..runtime.archive import read_archive, read_description, write_archive, write_description
+from ..runtime.arrays import Array
+from ..runtime.outputs import Stored, result_folder
+from ..runtime.progress import Progress, console
+
+if TYPE_CHECKING:
+    from ..cohorts.shapes import ShapeMaker
+    from ..composition.composer import Composer
+    from .cohort import Cohort
+    from .study import Study
+
+BUNDLED_MODELS = ASSETS / "models"
+DEFAULT_MODEL = "independent"
+
+
+class Model(Stored):
+    """Methods import what they need when called: a model is also opened where only training's libraries exist."""
+
+    MARKER = "model.json"
+
+    def __init__(self, path: str | Path) -> None:
+        super().__init__(path)
+        self.description = read_description(self.path / self.MARKER, "model")
+
+    @cached_property
+    def atlas(self) -> Atlas:
+        return load_atlas(self.path / ATLAS_FILE)
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout.from_arrays(self.atlas, self._arrays("layout"))
+
+    @cached_property
+    def generator(self) -> Generator:
+        return generator_class(self.description["generator"]).from_arrays(self.layout, self._arrays("generator"))
+
+    @cached_property
+    def composer(self) -> "Composer":
+        from ..composition.composer import Composer
+
+        return Composer.from_arrays(self.layout, self._arrays("composer"))
+
+    @cached_property
+    def shapes(self) -> "ShapeMaker":
+        from ..cohorts.shapes import ShapeMaker
+
+        return ShapeMaker(self.generator, lambda parts: self.composer.stages(parts[None])[1][0])
+
+    def _arrays(self, name: str) -> dict[str, Array]:
+        return read_archive(self.path / f"{name}.npz", name)[1]
+
+    def generate(
+        self,
+        n: int,
+        *,
+        seed: int = 0,
+        sampling: str = "population",
+        out: str | Path | None = None,
+        workers: int | None = None,
+        overwrite: bool = False,
+        progress: Progress = console,
+    ) -> "Cohort":
+        """Draw `n` valid hearts. `sampling` is "population", or "uniform" for the paper's ±2 SD."""
+        from .generating import generate
+
+        return generate(self, n, seed, sampling, out, workers, overwrite, progress)
+
+    def explore(self, modes: Mapping[str, float], *, out: str | Path | None = None) -> "Cohort":
+        """The heart that lies so many standard deviations along some modes, such as {"lv 1": 2, "la 3": -1}."""
+        from .exploring import along_modes
+
+        return along_modes(self, modes, out)
+
+    def chimaera(
+        self, study: "Study | str | Path", donors: Mapping[str, str], *, out: str | Path | None = None
+    ) -> "Cohort":
+        """One heart from the parts of real subjects: `donors` maps a part to a subject's id. Other parts are average."""
+        from .exploring import from_donors
+
+        return from_donors(self, study, donors, out)
+
+
+def write_model(
+    folder: Path,
+    description: Mapping[str, Any],
+    generator: Generator,
+    composer: Mapping[str, Array],
+    overwrite: bool,
+) -> None:
+    archives = {"layout": generator.layout.arrays(), "generator": generator.arrays(), "composer": composer}
+    digest = hashlib.sha256(b"".join(array.tobytes() for arrays in archives.values() for array in arrays.values()))
+    with result_folder(folder, Model.MARKER, overwrite) as draft:
+        generator.layout.atlas.save(draft / ATLAS_FILE)
+        for name, arrays in archives.items():
+            write_archive(draft / f"{name}.npz", name, {}, arrays)
+        write_description(draft / Model.MARKER, "model", {**description, "fingerprint": digest.hexdigest()[:16]})
+
+
+def bundled_models() -> list[str]:
+    """Their names, the default first."""
+    names = (file.parent.name for file in BUNDLED_MODELS.glob(f"*/{Model.MARKER}"))
+    return sorted(names, key=lambda name: (name != DEFAULT_MODEL, name))
+
+
+def load_model(path: str | Path | Model | None = None) -> Model:
+    """Open a model's folder, or a bundled model by name; with no argument, the default one."""
+    if isinstance(path, Model):
+        return path
+    if path is None or (str(path) in bundled_models() and not Path(path, Model.MARKER).exists()):
+        return Model(BUNDLED_MODELS / (path or DEFAULT_MODEL))
+    return Model(path)

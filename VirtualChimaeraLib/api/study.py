@@ -1,0 +1,144 @@
+"""A folder of subjects, each with the atlas fitted to it."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ..atlas.atlas import ATLAS_FILE, Atlas, load_atlas
+from ..geometry.mesh import RegionMesh
+from ..runtime.archive import read_archive, read_description, write_description
+from ..runtime.arrays import Array
+from ..runtime.errors import InputError
+from ..runtime.outputs import Stored, file_stem
+from ..runtime.tables import write_table
+
+_SEVERITY = {"failed": 0, "review": 1, "ok": 2}
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a study records about one subject. It holds no path, and nothing from a file's header."""
+
+    id: str
+    status: str
+    reason: str
+    source: str
+    covariates: dict[str, float | str]
+    fingerprint: str  # of its input
+    arrival: int  # the order in which subjects joined the study
+    parts: list[str] = field(default_factory=list)
+    mirrored: bool = False
+    figures: dict[str, float] = field(default_factory=dict)
+    signature: list[float] = field(default_factory=list)  # empty when there is no fit
+
+    @property
+    def has_fit(self) -> bool:
+        return bool(self.signature)
+
+
+class Study(Stored):
+    MARKER = "study.json"
+
+    def __init__(self, path: str | Path) -> None:
+        super().__init__(path)
+        self.description = read_description(self.path / self.MARKER, "study")
+
+    @cached_property
+    def atlas(self) -> Atlas:
+        return load_atlas(self.path / ATLAS_FILE)
+
+    def file_of(self, subject_id: str, folder: str, suffix: str) -> Path:
+        return self.path / folder / (file_stem(subject_id) + suffix)
+
+    def records(self) -> dict[str, Subject]:
+        """Every finished subject as its own fit left it, in order of arrival."""
+        subjects = [Subject(**read_description(file, "subject")["subject"]) for file in self.path.glob("fits/*.json")]
+        return {subject.id: subject for subject in sorted(subjects, key=lambda subject: subject.arrival)}
+
+    def write_record(self, subject: Subject) -> None:
+        write_description(self.file_of(subject.id, "fits", ".json"), "subject", {"subject": asdict(subject)})
+
+    def update(self, **entries: Any) -> None:
+        self.description |= entries
+        write_description(self.path / self.MARKER, "study", self.description)
+
+    @cached_property
+    def subjects(self) -> list[Subject]:
+        """Worst first."""
+        duplicates = self.description["duplicates"]
+        subjects = [
+            replace(s, status="review", reason=f"it duplicates {duplicates[s.id]}")
+            if s.id in duplicates and s.status == "ok"
+            else s
+            for s in self.records().values()
+        ]
+        return sorted(
+            subjects,
+            key=lambda s: (_SEVERITY[s.status], s.figures.get("dice", 1), -s.figures.get("distance_mm", 0)),
+        )
+
+    def __len__(self) -> int:
+        return len(self.subjects)
+
+    def __getitem__(self, subject_id: str) -> Subject:
+        for subject in self.subjects:
+            if subject.id == subject_id:
+                return subject
+        raise InputError(f"{self.path}: has no subject '{subject_id}'. See its subjects.csv.")
+
+    @property
+    def excluded(self) -> set[str]:
+        return set(self.description["excluded"])
+
+    def exclude(self, subject_ids: Iterable[str]) -> None:
+        """Keep these subjects, and no others, out of training. Their fits stay."""
+        self.update(excluded=sorted(self[subject_id].id for subject_id in subject_ids))
+        self.write_table()
+
+    def usable(self, *, include_review: bool = False) -> list[Subject]:
+        """The subjects that training takes, in order of id."""
+        statuses, excluded = ("ok", "review") if include_review else ("ok",), self.excluded
+        return sorted((s for s in self.subjects if s.status in statuses and s.id not in excluded), key=lambda s: s.id)
+
+    def heart(self, subject_id: str) -> RegionMesh:
+        """The fit, lying where the subject's input does."""
+        from ..geometry.polydata import read_mesh  # training opens studies too, on hosts without VTK
+
+        if not (subject := self[subject_id]).has_fit:
+            raise InputError(f"'{subject_id}' has no fit: {subject.reason}")
+        return read_mesh(self.file_of(subject_id, "hearts", ".vtp"))
+
+    def positions(self, subject: Subject) -> tuple[Array, Array]:
+        """The (V, 3) fit with any mirroring undone, and which of its vertices were observed."""
+        arrays = read_archive(self.file_of(subject.id, "fits", ".npz"), "fit")[1]
+        return arrays["points"], arrays["observed"]
+
+    def write_table(self) -> None:
+        rows, excluded = [], self.excluded
+        for subject in self.subjects:
+            row = {
+                "id": subject.id,
+                "status": subject.status,
+                "reason": subject.reason,
+                "source": subject.source,
+            }
+            row |= {
+                "parts": " ".join(subject.parts),
+                "mirrored": _yes(subject.mirrored),
+                "excluded": _yes(subject.id in excluded),
+            }
+            rows.append(row | subject.figures)
+        taken = {column for row in rows for column in row}
+        for row, subject in zip(rows, self.subjects, strict=True):
+            row |= {f"manifest_{name}" if name in taken else name: value for name, value in subject.covariates.items()}
+        write_table(self.path / "subjects.csv", rows)
+
+
+def _yes(value: bool) -> str:
+    return "yes" if value else "no"
+
+
+def load_study(path: str | Path | Study) -> Study:
+    return path if isinstance(path, Study) else Study(path)

@@ -1,0 +1,49 @@
+"""The command's entry point. Each command is one call on the library, with the options as its arguments."""
+
+import signal
+import sys
+from collections.abc import Sequence
+from concurrent.futures import BrokenExecutor
+from typing import Any
+
+import VirtualChimaeraLib as vc
+
+from ..runtime.errors import InputError, explain
+from .parser import PROGRAM, build_parser
+
+
+def _execute(command: str, options: dict[str, Any]) -> None:
+    match command:
+        case "register":
+            vc.register(**options)
+        case "train":
+            vc.train(**options)
+        case "generate":
+            model = vc.load_model(options.pop("model", None))
+            model.generate(**options)
+            if note := model.description["note"]:
+                print(note, file=sys.stderr)
+        case "export":
+            vc.load_cohort(options.pop("cohort")).export(**options)
+        case "atlas":
+            vc.build_atlas(**options)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """0 when done, also if some subjects failed; 2 for bad input or nothing usable."""
+    options = vars(build_parser().parse_args(arguments))
+    try:
+        _execute(options.pop("command"), options)
+    except (InputError, OSError, MemoryError, BrokenExecutor) as error:
+        print(f"{PROGRAM}: {explain(error)}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print(f"\n{PROGRAM}: stopped", file=sys.stderr)
+        return 130
+    print(f"Wrote {options['out']}")
+    return 0
+
+
+def run() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a scheduler's stop also tidies up
+    sys.exit(main())

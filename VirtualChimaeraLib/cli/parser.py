@@ -1,0 +1,76 @@
+"""The command's options. Nothing heavy is imported here, and defaults are the library's own."""
+
+import argparse
+from typing import NoReturn
+
+from .. import __version__
+
+PROGRAM = "virtual-chimaera"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{PROGRAM}: {message}. See {self.prog} --help.\n")
+
+
+def _path(text: str) -> str:
+    if not text:  # an unset shell variable
+        raise argparse.ArgumentTypeError("the path is empty")
+    return text
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog=PROGRAM, description="Valid virtual hearts from partly overlapping segmentations.")
+    parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, result: str, *, parallel: bool = False) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary, argument_default=argparse.SUPPRESS)
+        sub.add_argument("--out", required=True, type=_path, metavar=result, help="where to write")
+        sub.add_argument("--overwrite", action="store_true", help="replace an earlier result there")
+        if parallel:
+            sub.add_argument("--workers", type=int, metavar="N", help="processes to use (default: one a core)")
+        return sub
+
+    register = command(
+        "register",
+        "fit the atlas to segmentations; run again to resume or add subjects",
+        "STUDY",
+        parallel=True,
+    )
+    register.add_argument("inputs", nargs="+", type=_path, metavar="INPUT", help="files, folders or a manifest table")
+    register.add_argument(
+        "--labels",
+        metavar="SCHEME",
+        help="mmwhs, totalsegmentator, acdc, mnms, hvsmr, or a list: 1=la_blood,2=lv_wall",
+    )
+    template = register.add_mutually_exclusive_group()
+    template.add_argument("--model", type=_path, help="use this model's atlas")
+    template.add_argument("--atlas", type=_path, help="use this atlas file (default: the bundled heart)")
+
+    train = command("train", "learn a population from studies", "MODEL")
+    train.add_argument("studies", nargs="+", type=_path, metavar="STUDY")
+    train.add_argument("--generator", metavar="NAME", help="independent")
+    train.add_argument("--device", choices=["auto", "cpu", "cuda"], help="auto (default) uses CUDA where it works")
+    train.add_argument("--seed", type=int)
+    train.add_argument("--steps", type=int, help="training steps of the networks")
+    train.add_argument("--resolution", type=int, metavar="VERTICES", help="how finely the model sees the atlas")
+    train.add_argument("--include-review", action="store_true", help="also learn from subjects marked review")
+    train.add_argument("--note", metavar="TEXT", help="tell the model's users whom it knows")
+
+    generate = command("generate", "draw a cohort of valid hearts", "COHORT", parallel=True)
+    generate.add_argument("-n", type=int, required=True, help="how many")
+    generate.add_argument("--model", type=_path, help="a folder or a bundled name (default: knows 19 healthy adults)")
+    generate.add_argument("--seed", type=int, help="the same seed gives the same cohort (default: 0)")
+    generate.add_argument("--sampling", metavar="NAME", help="population (default), or uniform within 2 SD")
+
+    export = command("export", "write a cohort in another format", "DIR")
+    export.add_argument("cohort", type=_path, metavar="COHORT")
+    export.add_argument("--format", required=True, metavar="NAME", help="vtp or stl")
+
+    atlas = command("atlas", "build the heart atlas from the mean mesh of Rodero et al.", "ATLAS")
+    atlas.add_argument(
+        "inputs", nargs="+", type=_path, metavar="INPUT", help="mean.vtp, then folders of subjects' points"
+    )
+    atlas.add_argument("--labels", required=True, metavar="SCHEME", help="rodero")
+    return parser

@@ -1,0 +1,52 @@
+"""What every generator offers."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import ClassVar, Protocol, Self
+
+from ..atlas.layout import Layout
+from ..runtime.arrays import Array
+from ..runtime.errors import InputError
+from ..runtime.progress import Progress
+from .parts import Subjects
+from .settings import Settings
+
+
+class Generator(Protocol):
+    """A map from codes to parts. Standard normal codes give the training population."""
+
+    assembled: ClassVar[bool]  # whether the parts come in place, or need composing
+    layout: Layout
+
+    @property
+    def size(self) -> int:
+        """The length of a code."""
+
+    @classmethod
+    def train(cls, subjects: Subjects, settings: Settings, device: str, progress: Progress) -> Self: ...
+
+    @classmethod
+    def from_arrays(cls, layout: Layout, arrays: Mapping[str, Array]) -> Self: ...
+
+    def arrays(self) -> dict[str, Array]: ...
+
+    def decode(self, codes: Array) -> Array:
+        """(B, size) to (B, N, 3) positions of the layout's rows."""
+
+    def encode(self, subjects: Subjects) -> Array:
+        """(S, size), from what was observed."""
+
+    def part_modes(self, part: str) -> Array:
+        """(K, size) unit directions in which `part` varies, the strongest first."""
+
+
+# Imported on demand, since the networks bring in torch.
+GENERATORS = {"independent": "independent.IndependentGenerator"}
+
+
+def generator_class(name: str) -> type[Generator]:
+    if name not in GENERATORS:
+        raise InputError(f"'{name}' is not a generator. Use one of: {', '.join(GENERATORS)}.")
+    module, _, attribute = GENERATORS[name].partition(".")
+    found: type[Generator] = getattr(import_module(f"{__package__}.{module}"), attribute)
+    return found

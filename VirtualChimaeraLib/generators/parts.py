@@ -1,0 +1,88 @@
+"""Subjects taken apart: each part on its own, in the pose of the atlas's."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..atlas.layout import Layout
+from ..geometry.similarity import Similarity
+from ..geometry.smooth import SmoothFields, farthest_points
+from ..runtime.arrays import Array
+
+_FUNCTIONS = 200
+_NOISE = 0.005  # of the atlas's radius
+
+
+@dataclass(frozen=True, eq=False)
+class Subjects:
+    """Training data on the rows of a layout. Positions that were not observed are never read."""
+
+    layout: Layout
+    points: Array  # (S, N, 3) in any pose
+    observed: Array  # (S, N) false on all rows of a part that the subject does not show
+
+    @classmethod
+    def of(cls, layout: Layout, fits: Iterable[tuple[Array, Array]]) -> "Subjects":
+        """From each subject's (V, 3) positions and (V,) observed mask on the whole atlas."""
+        points, masks = [], []
+        for positions, observed in fits:
+            shown = layout.atlas.parts_shown(observed)
+            points.append(positions[layout.vertices].astype(np.float32))
+            masks.append(
+                np.concatenate(
+                    [observed[layout.vertices[rows]] & (part in shown) for part, rows in layout.rows.items()]
+                )
+            )
+        count = len(layout.vertices)
+        return cls(layout, np.reshape(points, (-1, count, 3)), np.reshape(masks, (-1, count)).astype(bool))
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __getitem__(self, index: Array) -> "Subjects":
+        return Subjects(self.layout, self.points[index], self.observed[index])
+
+    def showing(self, part: str) -> Array:
+        return self.observed[:, self.layout.rows[part]].sum(axis=1) >= 3  # fewer fix no pose
+
+
+class PartFrame:
+    """Converts between one part's positions and its offsets from the atlas."""
+
+    def __init__(self, layout: Layout, part: str) -> None:
+        self.rows = layout.rows[part]
+        self.points = layout.points[self.rows]
+        self._noise_mm = _NOISE * layout.atlas.radius_mm
+        self._fields = SmoothFields(self.points, farthest_points(self.points, _FUNCTIONS), layout.atlas.radius_mm)
+
+    def pose(self, points: Array, observed: Array) -> Similarity:
+        """The rigid map from a subject to the atlas's part; both arguments cover all rows of the layout."""
+        seen = observed[self.rows]
+        return Similarity.between(points[self.rows][seen], self.points[seen], rigid=True)
+
+    def offsets(self, points: Array, observed: Array) -> Array:
+        """The part's offsets, with those that were not observed continued smoothly from the rest."""
+        seen = observed[self.rows]
+        offsets = np.zeros(self.points.shape, np.float32)
+        offsets[seen] = self.pose(points, observed)(points[self.rows][seen]) - self.points[seen]
+        offsets[~seen] = self.continuation(seen) @ offsets[seen]
+        return offsets
+
+    def continuation(self, seen: Array) -> Array:
+        """The matrix from the offsets of the `seen` vertices to those of the others."""
+        return self._fields.basis[~seen] @ self._fields.regression(np.flatnonzero(seen), self._noise_mm)
+
+
+@dataclass(frozen=True, eq=False)
+class PartExamples:
+    """One part, from the subjects that show it."""
+
+    offsets: Array  # (S, V, 3)
+    observed: Array  # (S, V)
+
+    @classmethod
+    def of(cls, subjects: Subjects, part: str, frame: PartFrame) -> "PartExamples":
+        shown = subjects[subjects.showing(part)]
+        offsets = np.array([frame.offsets(*subject) for subject in zip(shown.points, shown.observed, strict=True)])
+        return cls(offsets.reshape(-1, *frame.points.shape), shown.observed[:, frame.rows])

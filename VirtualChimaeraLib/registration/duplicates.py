@@ -1,0 +1,29 @@
+"""Noticing that two subjects are the same scan."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ..atlas.atlas import Atlas
+from ..geometry.similarity import Similarity
+from .fit import Fit
+
+_LANDMARKS = 24
+_SAME = 0.016  # root-mean-square difference, as a share of the atlas's radius; different people differ by 0.04 or more
+
+
+def signature_of(atlas: Atlas, fit: Fit) -> list[float]:
+    """A few positions that do not depend on pose or handedness. The fit's size counts."""
+    landmarks = atlas.landmarks[:_LANDMARKS]
+    pose = Similarity.between(fit.unmirrored[landmarks], atlas.mesh.points[landmarks], rigid=True)
+    signature: list[float] = (pose(fit.unmirrored[landmarks]) / atlas.radius_mm).ravel().round(4).tolist()
+    return signature
+
+
+def originals(signatures: Sequence[Sequence[float]]) -> dict[int, int]:
+    """For each duplicate, the index of the earliest subject that it repeats."""
+    if len(signatures) < 2:
+        return {}
+    pairs = KDTree(signatures).query_pairs(_SAME * np.sqrt(_LANDMARKS))
+    return {later: earlier for earlier, later in sorted(pairs, reverse=True)}

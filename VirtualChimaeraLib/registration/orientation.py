@@ -1,0 +1,93 @@
+"""Which way round a subject is, and what the subjects of one source say together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..atlas.atlas import Atlas
+from ..priors.shape_prior import prior_of
+from ..runtime.arrays import Array
+from ..subjects.evidence import Evidence
+from .deformable import COARSE, Deformation
+from .pose import likely_poses
+from .sites import sites_of
+
+_CONTENDER = 1.25  # a pose whose rigid misfit is within this factor of the best is tried further
+_MOST_CONTENDERS = 4
+_HEADER_TRUST = 0.1  # the evidence, in log misfit, that it takes to overrule a header's handedness
+_SAME_POSE_DEG = 35
+_CUSTOM_BONUS = 0.15  # in log misfit, for lying as the rest of the source does
+DECISIVE = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Guess:
+    """One way that a subject may lie."""
+
+    cost: float  # log misfit after a coarse fit
+    rotation: Array  # from the subject to the atlas; a reflection when mirrored
+
+    @property
+    def mirrored(self) -> bool:
+        return bool(np.linalg.det(self.rotation) < 0)
+
+
+@dataclass(frozen=True)
+class Convention:
+    """How a source stores its subjects."""
+
+    mirrored: bool
+    rotation: list[list[float]] | None  # the pose that most of them share, if there is one
+
+    def cost_of(self, guess: Guess) -> float:
+        usual = self.rotation is not None and _alike(guess.rotation, np.array(self.rotation))
+        return guess.cost - _CUSTOM_BONUS * usual
+
+
+def coarse_fits(atlas: Atlas, evidence: Evidence, convention: Convention | None) -> dict[Guess, Deformation]:
+    """Coarse fits from each pose that is in contention, of either handedness."""
+    shape, sites = prior_of(atlas).mean_points, sites_of(atlas, evidence.structures)
+    hands = {mirrored: likely_poses(shape, sites, evidence.samples, mirrored=mirrored) for mirrored in (False, True)}
+    best = min(poses[0][0] for poses in hands.values())
+    fits = {}
+    for mirrored, poses in hands.items():
+        if convention is None:
+            limit = _CONTENDER * best
+        elif convention.mirrored == mirrored:
+            limit = _CONTENDER * poses[0][0]
+        else:  # only to notice a subject that is clearly unlike its source
+            limit = hands[not mirrored][0][0] / 1.1
+        for misfit, pose in poses[:_MOST_CONTENDERS]:
+            if misfit <= limit:
+                fit = Deformation(atlas, evidence, pose).run(COARSE)
+                fits[Guess(float(np.log(fit.misfit + 1e-6)), fit.pose.rotation)] = fit
+    return fits
+
+
+def mirror_evidence(guesses: Sequence[Guess]) -> float:
+    """Positive when the mirror image fits better; at most ±2·DECISIVE, so that no subject outvotes many."""
+    plain, mirrored = (min((g.cost for g in guesses if g.mirrored == hand), default=np.inf) for hand in (False, True))
+    return float(np.clip(plain - mirrored, -2 * DECISIVE, 2 * DECISIVE))
+
+
+def pooled_convention(subjects: Sequence[Sequence[Guess]]) -> Convention:
+    """Ventricles alone are nearly symmetric, and an atrium fits several ways; a whole source is clearer."""
+    mirrored = sum(map(mirror_evidence, subjects)) > _HEADER_TRUST
+    choices = [own for guesses in subjects if (own := [guess for guess in guesses if guess.mirrored == mirrored])]
+
+    def support(rotation: Array) -> float:
+        """How many subjects fit in this pose about as well as in their best."""
+        regrets = (
+            min((g.cost for g in own if _alike(g.rotation, rotation)), default=np.inf) - min(g.cost for g in own)
+            for own in choices
+        )
+        return sum(max(1 - regret / (2 * _CUSTOM_BONUS), 0) for regret in regrets)
+
+    usual = max((guess.rotation for own in choices for guess in own), key=support, default=None)
+    shared = usual is not None and support(usual) > max(len(subjects) / 2, 2)
+    return Convention(mirrored, usual.round(4).tolist() if shared and usual is not None else None)
+
+
+def _alike(a: Array, b: Array) -> bool:
+    return bool((a * b).sum() > 1 + 2 * np.cos(np.radians(_SAME_POSE_DEG)))

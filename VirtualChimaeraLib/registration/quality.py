@@ -1,0 +1,62 @@
+"""How well a fit matches its subject, and which of its vertices the subject really showed."""
+
+import numpy as np
+from igl import point_mesh_squared_distance
+
+from ..atlas.anatomy import Anatomy
+from ..geometry.mesh import RegionMesh
+from ..geometry.rasterise import rasterise
+from ..runtime.arrays import Array
+from ..subjects.evidence import NO_SLICE, Evidence
+from ..subjects.segmentation import Segmentation
+from .matching import features, tree_of
+from .sites import Sites
+
+_PROBES = 500  # of each structure
+# Of the shape's radius: how near a sample must be for a vertex to count as observed.
+_NEAR, _NEAR_CONTOUR = 0.08, 0.16
+
+
+def name_of(structure: tuple[str, ...]) -> str:
+    return "+".join(structure)
+
+
+def overlaps(
+    mesh: RegionMesh, segmentation: Segmentation, anatomy: Anatomy
+) -> tuple[dict[str, float], dict[str, float]]:
+    """Each structure's Dice coefficient; and for vessels, which run on, the share of the fit's inside the label."""
+    regions = rasterise(mesh, segmentation.grid)
+    dice, within = {}, {}
+    for structure, mask in segmentation.masks.items():
+        fitted = np.logical_or.reduce([regions == mesh.regions.index(region) for region in structure])
+        both, own, labelled = (np.count_nonzero(voxels) for voxels in (fitted & mask, fitted, mask))
+        if structure[0] in anatomy.vessels:
+            within[structure[0]] = both / own if own else 1.0  # none of it may be in view
+        else:
+            dice[name_of(structure)] = 2 * both / (own + labelled)
+    return dice, within
+
+
+def distances_mm(mesh: RegionMesh, evidence: Evidence, sites: Sites, slice_shifts: Array) -> dict[str, Array]:
+    """From samples of each structure to the fit's surface."""
+    samples, found = evidence.samples, {}
+    points = samples.points + slice_shifts[samples.slice]
+    for index in np.flatnonzero(sites.compact):
+        own = points[samples.exact & (samples.structure == index)]
+        if len(own):
+            probes, structure = own[:: len(own) // _PROBES + 1], evidence.structures[index]
+            squares = point_mesh_squared_distance(probes, mesh.points.astype(float), mesh.boundary(structure))[0]
+            found[name_of(structure)] = np.sqrt(squares)
+    return found
+
+
+def observed_vertices(points: Array, evidence: Evidence, sites: Sites, slice_shifts: Array, radius_mm: float) -> Array:
+    """Vertices on a labelled boundary, in view, with evidence nearby. The prior alone placed the others."""
+    samples, segmentation = evidence.samples[~evidence.samples.cut], evidence.segmentation
+    tree = tree_of(features(samples.points + slice_shifts[samples.slice], None, samples.structure))
+    reach_mm = radius_mm * (_NEAR if (samples.slice == NO_SLICE).all() else _NEAR_CONTOUR)
+    site_points = points[sites.vertex]
+    seen = np.isfinite(tree.query(features(site_points, None, sites.structure), distance_upper_bound=reach_mm)[0])
+    if segmentation is not None:
+        seen &= segmentation.sees(site_points)
+    return np.isin(np.arange(len(points)), sites.vertex[seen])

@@ -1,0 +1,86 @@
+"""Tables as people save them, and as spreadsheets open them safely."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from .errors import InputError
+from .outputs import replacing
+
+_FORMULA_START = re.compile(r"'*[=+\-@\t\r]")
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(e[+-]?\d+)?", re.IGNORECASE)
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+def column_name(cell: str) -> str:
+    return re.sub(r"[\s_]+", "_", cell.strip().lower())
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError("it is not UTF-8 text. Save it again as UTF-8 (in a spreadsheet: CSV UTF-8).") from error
+
+
+def read_table(path: Path, required: Collection[str]) -> dict[int, dict[str, str]]:
+    """The rows under the header that has the `required` columns, by line number. Column names are in lower case."""
+    text = read_text(path)
+    for delimiter in ",\t;|":
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        try:
+            header = next((names for row in reader if set(required) <= set(names := list(map(column_name, row)))), None)
+            lines = {reader.line_num: [cell.strip() for cell in row] for row in reader if "".join(row).strip()}
+        except csv.Error as error:
+            raise InputError(f"line {reader.line_num} cannot be read ({error}). Check its quotes.") from error
+        if header:
+            return _rows(header, lines)
+    raise InputError(f"no row names the columns {', '.join(required)}. Add a header row.")
+
+
+def _rows(header: list[str], lines: dict[int, list[str]]) -> dict[int, dict[str, str]]:
+    if twice := [name for name in header if name and header.count(name) > 1]:
+        raise InputError(f"the column '{twice[0]}' appears twice. Rename one.")
+    rows = {}
+    for line, cells in lines.items():
+        if any(cells[len(header) :]):
+            raise InputError(
+                f"line {line} has more cells than the header. Put quotes around a cell that holds a separator."
+            )
+        if list(map(column_name, cells)) != header:  # tables that were joined repeat their header
+            rows[line] = {name: cell for name, cell in zip(header, cells + [""] * len(header), strict=False) if name}
+    return rows
+
+
+def numbers_in(rows: Mapping[int, Mapping[str, str]], column: str) -> dict[int, float] | None:
+    """A column's numbers by line, without its empty cells; None if it holds text."""
+    cells = {line: row[column].replace("−", "-") for line, row in rows.items() if row[column]}
+    commas = {line: cell for line, cell in cells.items() if not _NUMBER.fullmatch(cell)}
+    if not all(map(_DECIMAL_COMMA.fullmatch, commas.values())):
+        return None
+    if commas and all(map(_THOUSANDS.fullmatch, commas.values())):
+        line, cell = next(iter(commas.items()))
+        raise InputError(f"line {line}: the comma in '{cell}' could mark decimals or thousands. Use a decimal point.")
+    return {line: float(cell.replace(",", ".")) for line, cell in cells.items()}
+
+
+def write_table(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Write a CSV file. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(_cells(columns))
+        writer.writerows(_cells(row.get(column, "") for column in columns) for row in rows)
+
+
+def _cells(values: Iterable[Any]) -> list[Any]:
+    return [f"'{value}" if isinstance(value, str) and _FORMULA_START.match(value) else value for value in values]
+
+
+def as_written(cell: str) -> str:
+    """The text that `write_table` was given."""
+    return cell.removeprefix("'") if _FORMULA_START.match(cell) else cell
