@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .api.atlas_building import build_atlas
     from .api.cohort import Cohort, load_cohort
+    from .api.experiment import experiment
     from .api.model import Model, load_model
     from .api.registering import register
     from .api.study import Study, load_study
@@ -23,6 +24,7 @@ __all__ = [
     "Model",
     "Study",
     "build_atlas",
+    "experiment",
     "load_atlas",
     "load_cohort",
     "load_model",
@@ -34,6 +36,7 @@ __all__ = [
 _HOMES = {
     "api.atlas_building": ("build_atlas",),
     "api.cohort": ("Cohort", "load_cohort"),
+    "api.experiment": ("experiment",),
     "api.model": ("Model", "load_model"),
     "api.registering": ("register",),
     "api.study": ("Study", "load_study"),

@@ -5,7 +5,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from ..cohorts.shapes import SAMPLINGS
+from ..cohorts.sampling import SAMPLINGS
 from ..runtime.errors import InputError
 from ..runtime.progress import Meter, Progress
 from ..runtime.workers import Workers

@@ -1,15 +1,15 @@
 """A trained model, and its folder."""
 
 import hashlib
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Iterable, Mapping
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..atlas.anatomy import ASSETS
 from ..atlas.atlas import ATLAS_FILE, Atlas, load_atlas
 from ..atlas.layout import Layout
-from ..generators.interface import Generator, generator_class
+from ..generators.interface import Generator, generator_class, needs_torch
 from ..runtime.archive import read_archive, read_description, write_archive, write_description
 from ..runtime.arrays import Array
 from ..runtime.outputs import Stored, result_folder
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from .study import Study
 
 BUNDLED_MODELS = ASSETS / "models"
-DEFAULT_MODEL = "independent"
+DEFAULT_MODEL = "tapered"
 
 
 class Model(Stored):
@@ -33,6 +33,14 @@ class Model(Stored):
     def __init__(self, path: str | Path) -> None:
         super().__init__(path)
         self.description = read_description(self.path / self.MARKER, "model")
+
+    @property
+    def is_bundled(self) -> bool:
+        return self.path.parent == BUNDLED_MODELS
+
+    @property
+    def needs_torch(self) -> bool:
+        return needs_torch(self.description["generator"])
 
     @cached_property
     def atlas(self) -> Atlas:
@@ -55,8 +63,11 @@ class Model(Stored):
     @cached_property
     def shapes(self) -> "ShapeMaker":
         from ..cohorts.shapes import ShapeMaker
+        from ..composition.seams import rigidly_aligned
 
-        return ShapeMaker(self.generator, lambda parts: self.composer.stages(parts[None])[1][0])
+        return ShapeMaker(
+            self.generator, partial(rigidly_aligned, self.layout) if self.generator.assembled else self.composer.compose
+        )
 
     def _arrays(self, name: str) -> dict[str, Array]:
         return read_archive(self.path / f"{name}.npz", name)[1]
@@ -77,6 +88,27 @@ class Model(Stored):
 
         return generate(self, n, seed, sampling, out, workers, overwrite, progress)
 
+    def complete(
+        self,
+        study: "Study | str | Path",
+        *,
+        parts: str | Iterable[str] | None = None,
+        subjects: Iterable[str] | None = None,
+        samples: int = 0,
+        seed: int = 0,
+        out: str | Path | None = None,
+        overwrite: bool = False,
+        progress: Progress = console,
+    ) -> "Cohort":
+        """Each `ok` subject's likeliest whole heart, where the subject lies, and `samples` plausible alternatives.
+
+        With `parts`, such as "lv,rv", the subjects' other parts are ignored. `subjects` picks some by id.
+        """
+        from .completing import complete_study
+        from .study import load_study
+
+        return complete_study(self, load_study(study), parts, subjects, samples, seed, out, overwrite, progress)
+
     def explore(self, modes: Mapping[str, float], *, out: str | Path | None = None) -> "Cohort":
         """The heart that lies so many standard deviations along some modes, such as {"lv 1": 2, "la 3": -1}."""
         from .exploring import along_modes
@@ -96,10 +128,12 @@ def write_model(
     folder: Path,
     description: Mapping[str, Any],
     generator: Generator,
-    composer: Mapping[str, Array],
+    composer: Mapping[str, Array] | None,
     overwrite: bool,
 ) -> None:
-    archives = {"layout": generator.layout.arrays(), "generator": generator.arrays(), "composer": composer}
+    archives = {"layout": generator.layout.arrays(), "generator": generator.arrays()} | (
+        {"composer": composer} if composer else {}
+    )
     digest = hashlib.sha256(b"".join(array.tobytes() for arrays in archives.values() for array in arrays.values()))
     with result_folder(folder, Model.MARKER, overwrite) as draft:
         generator.layout.atlas.save(draft / ATLAS_FILE)

@@ -9,8 +9,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from ..atlas.atlas import ATLAS_FILE, Atlas, load_atlas
+from ..atlas.duplicates import originals
 from ..export.fit_preview import contact_sheet
-from ..registration.duplicates import originals
 from ..registration.orientation import DECISIVE, Convention, Guess, mirror_evidence, pooled_convention
 from ..runtime.archive import write_description
 from ..runtime.errors import InputError

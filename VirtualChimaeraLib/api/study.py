@@ -1,14 +1,18 @@
 """A folder of subjects, each with the atlas fitted to it."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..atlas.atlas import ATLAS_FILE, Atlas, load_atlas
+from ..geometry.grid import Grid
 from ..geometry.mesh import RegionMesh
-from ..runtime.archive import read_archive, read_description, write_description
+from ..runtime.archive import read_archive, read_description, write_archive, write_description
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
 from ..runtime.outputs import Stored, file_stem
@@ -36,6 +40,15 @@ class Subject:
     @property
     def has_fit(self) -> bool:
         return bool(self.signature)
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """A subject's input as the fit saw it, for showing beside the fit: masks on a grid, or contour points."""
+
+    grid: Grid | None
+    masks: dict[str, Array]
+    points: Array
 
 
 class Study(Stored):
@@ -114,6 +127,24 @@ class Study(Stored):
         """The (V, 3) fit with any mirroring undone, and which of its vertices were observed."""
         arrays = read_archive(self.file_of(subject.id, "fits", ".npz"), "fit")[1]
         return arrays["points"], arrays["observed"]
+
+    def write_fit(self, subject_id: str, points: Array, observed: Array, outline: Outline) -> None:
+        arrays = {"points": points.astype(np.float32), "observed": observed, "contours": outline.points}
+        if outline.grid:
+            arrays |= {"origin": outline.grid.origin, "steps": outline.grid.steps}
+            arrays["masks"] = np.packbits(list(outline.masks.values()))
+        description = {"masks": list(outline.masks), "shape": outline.grid.shape if outline.grid else ()}
+        write_archive(self.file_of(subject_id, "fits", ".npz"), "fit", description, arrays)
+
+    def outline(self, subject_id: str) -> Outline:
+        description, arrays = read_archive(self.file_of(subject_id, "fits", ".npz"), "fit")
+        names, shape = description["masks"], tuple(description["shape"])
+        if not names:
+            return Outline(None, {}, arrays["contours"])
+        masks = np.unpackbits(arrays["masks"], count=len(names) * math.prod(shape)).view(bool).reshape(-1, *shape)
+        return Outline(
+            Grid(shape, arrays["origin"], arrays["steps"]), dict(zip(names, masks, strict=True)), arrays["contours"]
+        )
 
     def write_table(self) -> None:
         rows, excluded = [], self.excluded

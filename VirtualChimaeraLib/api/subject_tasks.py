@@ -5,20 +5,19 @@ from pathlib import Path
 
 import numpy as np
 
+from ..atlas.duplicates import signature_of
 from ..export.fit_preview import fit_preview
 from ..geometry.polydata import write_mesh
 from ..metrics.measurements import measure
 from ..registration.checks import check_evidence
-from ..registration.duplicates import signature_of
 from ..registration.fit import adopt, fit_evidence
 from ..registration.orientation import Convention, Guess, coarse_fits
-from ..runtime.archive import write_archive
 from ..runtime.errors import InputError
 from ..runtime.outputs import replacing
 from ..subjects.evidence import Evidence
 from ..subjects.inputs import SubjectInput
-from ..subjects.reading import read_subject
-from .study import Study, Subject
+from ..subjects.reading import Placement, read_subject
+from .study import Outline, Study, Subject
 
 
 @dataclass(frozen=True)
@@ -60,13 +59,8 @@ def fit_and_store(task: Task) -> Subject:
         return failed(task, "it needs more memory than is free. Crop it, or use fewer workers.")
 
     mesh = fit.mesh(atlas)
-    write_mesh(study.file_of(name, "hearts", ".vtp"), mesh, {"observed": fit.observed.astype(np.uint8)})
-    write_archive(
-        study.file_of(name, "fits", ".npz"),
-        "fit",
-        {},
-        {"points": fit.unmirrored.astype(np.float32), "observed": fit.observed},
-    )
+    write_mesh(study.file_of(name, "hearts", ".vtp"), mesh)
+    study.write_fit(name, fit.unmirrored, fit.observed, _outline(evidence))
     with replacing(study.file_of(name, "previews", ".png")) as draft:
         fit_preview(mesh, evidence if isinstance(evidence, Evidence) else None, atlas.anatomy).save(draft, "PNG")
     parts = atlas.parts_shown(fit.observed)
@@ -79,9 +73,18 @@ def fit_and_store(task: Task) -> Subject:
         parts=parts,
         mirrored=fit.mirrored,
         figures=figures,
-        signature=signature_of(atlas, fit),
+        signature=signature_of(atlas, fit.unmirrored),
     )
 
 
 def failed(task: Task, reason: str = "reading or fitting it stopped the worker. Save it again, or crop it.") -> Subject:
     return replace(task.record, status="failed", reason=reason)
+
+
+def _outline(evidence: Evidence | Placement) -> Outline:
+    if isinstance(evidence, Placement):
+        return Outline(None, {}, np.zeros((0, 3)))
+    if (segmentation := evidence.segmentation) is None:
+        return Outline(None, {}, evidence.samples.points)
+    masks = {"+".join(structure): mask for structure, mask in segmentation.masks.items()}
+    return Outline(segmentation.grid, masks, np.zeros((0, 3)))

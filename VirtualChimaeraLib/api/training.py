@@ -1,79 +1,130 @@
 """Training a model on studies. This imports neither VTK, SimpleITK nor libigl, which GPU hosts often lack."""
 
+import hashlib
 import os
+import shutil
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from .. import __version__
+from ..atlas.duplicates import originals
 from ..atlas.layout import Layout
-from ..generators.interface import generator_class
-from ..generators.parts import Subjects
-from ..generators.settings import Settings
+from ..generators.choice import choose_generator
+from ..generators.interface import AUTO, generator_class
+from ..generators.parts import LEAST_SUBJECTS, Subjects
+from ..generators.settings import PRESETS, Run, Settings
 from ..runtime.errors import InputError
 from ..runtime.outputs import check_output
 from ..runtime.progress import Progress, Update, console
 from .model import Model, write_model
-from .study import Study, load_study
+from .study import Study, Subject, load_study
 
-LEAST_SUBJECTS = 3  # for each part
+Studies = Study | str | Path | Iterable[Study | str | Path]
 _LEAST_RESOLUTION = 500
 
 
 def train(
-    studies: Study | str | Path | Iterable[Study | str | Path],
+    studies: Studies,
     *,
-    generator: str = "independent",
+    generator: str = AUTO,
     out: str | Path | None = None,
     device: str = "auto",
-    seed: int = Settings.seed,
-    steps: int = Settings.steps,
-    resolution: int = Settings.resolution,
+    seed: int = 0,
+    preset: str = "default",
+    steps: int | None = None,
+    resolution: int | None = None,
     include_review: bool = False,
     note: str = "",
     overwrite: bool = False,
     progress: Progress = console,
 ) -> Model:
-    """Learn a population from the `ok` subjects of one or more studies. `note` is shown to the model's users."""
-    if steps < 1 or resolution < _LEAST_RESOLUTION or seed < 0:
-        raise InputError(f"Training needs at least 1 step, a resolution of {_LEAST_RESOLUTION} and a seed of 0.")
+    """Learn a population from the `ok` subjects of one or more studies. `note` is shown to the model's users.
+
+    A run that was stopped resumes from its checkpoints when it is started again with the same `out`.
+    """
+    if generator != AUTO:
+        generator_class(generator)  # refuse an unknown name before any work
     if out:
         check_output(Path(out), Model.MARKER, overwrite)
-    opened = [load_study(study) for study in ([studies] if isinstance(studies, str | os.PathLike) else studies)]
-    subjects = subjects_of(opened, resolution, include_review)
-    counts = {part: int(subjects.showing(part).sum()) for part in subjects.layout.rows}
-    if scarce := [f"{part} ({count})" for part, count in counts.items() if count < LEAST_SUBJECTS]:
-        raise InputError(
-            f"{opened[0].path}: too few usable subjects show {', '.join(scarce)}. Each part needs {LEAST_SUBJECTS}: register more."
-        )
+    members = members_of(studies, include_review)
+    settings = settings_for(members, preset, seed, steps, resolution)
+    subjects = subjects_of(members, settings)
+    run = Run(settings, device, progress, _checkpoints(Path(out), members, settings) if out else None)
+    progress(Update(f"Learning from {len(subjects)} subjects, {subjects.complete.sum()} of them complete"))
 
-    from ..composition.composer import Composer
-    from ..networks.device import choose_device
+    choice = ""
+    if generator == AUTO:
+        generator, choice = choose_generator(subjects, run)
+        progress(Update(choice))
+    kind, composer = generator_class(generator), None
+    if kind.assembled and device == "cuda":
+        progress(Update(f"Running on the CPU: {generator} has no network"))
+    trained = kind.train(subjects, run)
+    if not kind.assembled:
+        from ..composition.composer import Composer
 
-    kind, settings = generator_class(generator), Settings(seed=seed, steps=steps, resolution=resolution)
-    chosen, sentence = choose_device(device)
-    progress(Update(f"{sentence}, with {len(subjects)} subjects"))
-    trained = kind.train(subjects, settings, str(chosen), progress)
-    composer = Composer.trained(trained, subjects, settings, str(chosen), progress)
+        composer = Composer.trained(trained, subjects, run).arrays()
+    couplings = [f"{a}-{b}" for a, b in subjects.unseen_couplings()]
+    if couplings:
+        progress(Update(f"Too few subjects show {', '.join(couplings)} together: these couplings come from the prior"))
     description = {
         "generator": generator,
+        "choice": choice,
         "note": note,
         "subjects": len(subjects),
-        "subjects_by_part": counts,
+        "subjects_by_part": dict(zip(subjects.layout.rows, subjects.parts_shown.sum(axis=0).tolist(), strict=True)),
+        "couplings_from_prior": couplings,
         "settings": asdict(settings),
-        "device": chosen.type,
         "version": __version__,
     }
-    return Model.made(out, lambda folder: write_model(folder, description, trained, composer.arrays(), overwrite))
+    model = Model.made(out, lambda folder: write_model(folder, description, trained, composer, overwrite))
+    if run.checkpoints:
+        shutil.rmtree(run.checkpoints.parent, ignore_errors=True)
+    return model
 
 
-def subjects_of(studies: list[Study], resolution: int, include_review: bool) -> Subjects:
-    if not studies:
+def members_of(studies: Studies, include_review: bool) -> list[tuple[Study, Subject]]:
+    opened = [load_study(study) for study in ([studies] if isinstance(studies, str | os.PathLike) else studies)]
+    if not opened:
         raise InputError("No study was given. Register some subjects first.")
-    for study in studies:
-        if study.atlas.fingerprint != studies[0].atlas.fingerprint:
-            raise InputError(f"{study.path}: its atlas is not that of {studies[0].path}. Register both with one atlas.")
-    layout = Layout.of(studies[0].atlas, resolution)
+    for study in opened:
+        if study.atlas.fingerprint != opened[0].atlas.fingerprint:
+            raise InputError(f"{study.path}: its atlas is not that of {opened[0].path}. Register both with one atlas.")
+    members = [(study, subject) for study in opened for subject in study.usable(include_review=include_review)]
     # One scan may have been registered into several studies.
-    members = {s.fingerprint: (study, s) for study in studies for s in study.usable(include_review=include_review)}
-    return Subjects.of(layout, (study.positions(subject) for study, subject in members.values()))
+    repeats = originals([subject.signature for _, subject in members])
+    members = [member for index, member in enumerate(members) if index not in repeats]
+    counts = {part: sum(part in subject.parts for _, subject in members) for part in opened[0].atlas.anatomy.parts}
+    if scarce := [f"{part} ({count})" for part, count in counts.items() if count < LEAST_SUBJECTS]:
+        remedy = f"Each part needs {LEAST_SUBJECTS}: register more."
+        raise InputError(f"{opened[0].path}: too few usable subjects show {', '.join(scarce)}. {remedy}")
+    return members
+
+
+def settings_for(
+    members: list[tuple[Study, Subject]], preset: str, seed: int, steps: int | None, resolution: int | None
+) -> Settings:
+    if preset not in PRESETS:
+        raise InputError(f"'{preset}' is not a preset. Use one of: {', '.join(PRESETS)}.")
+    for name, value, least in (("seed", seed, 0), ("steps", steps, 1), ("resolution", resolution, _LEAST_RESOLUTION)):
+        if value is not None and value < least:
+            raise InputError(f"The {name} cannot be {value}. Use {least} or more.")
+    settings = PRESETS[preset](len(members), len(members[0][0].atlas.mesh.points))
+    settings = replace(settings, seed=seed, resolution=resolution or settings.resolution)
+    return settings.with_steps(steps) if steps else settings
+
+
+def subjects_of(members: list[tuple[Study, Subject]], settings: Settings) -> Subjects:
+    layout = Layout.of(members[0][0].atlas, settings.resolution)
+    return Subjects.of(layout, (study.positions(subject) for study, subject in members))
+
+
+def run_key(members: list[tuple[Study, Subject]], *settings: object) -> str:
+    """Equal only for runs that would do the same."""
+    return hashlib.sha256(repr([__version__, settings, [s.signature for _, s in members]]).encode()).hexdigest()[:16]
+
+
+def _checkpoints(out: Path, members: list[tuple[Study, Subject]], settings: Settings) -> Path:
+    out = out.resolve()
+    return out.with_name(f".{out.name}.checkpoints") / run_key(members, settings)

@@ -5,15 +5,18 @@ from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache
 from itertools import combinations
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..geometry.mesh import RegionMesh
-from ..geometry.similarity import radius_of
-from ..geometry.smooth import SmoothFields
+from ..geometry.similarity import mirror_image, radius_of
 from ..runtime.archive import read_archive, write_archive
 from ..runtime.arrays import Array
 from .anatomy import ASSETS, Anatomy
+
+if TYPE_CHECKING:
+    from ..geometry.smooth import SmoothFields
 
 ATLAS_FILE = "atlas.npz"
 _LEAST_SHOWN = 0.1
@@ -35,7 +38,9 @@ class Atlas:
         return radius_of(self.mesh.points)
 
     @cached_property
-    def fields(self) -> SmoothFields:
+    def fields(self) -> "SmoothFields":
+        from ..geometry.smooth import SmoothFields  # showing a shape should not wait for scipy
+
         return SmoothFields(self.mesh.points, self.landmarks)
 
     @cached_property
@@ -64,6 +69,11 @@ class Atlas:
         """Equal for atlases whose vertices mean the same."""
         arrays = (self.mesh.points.astype("<f4"), self.mesh.triangles.astype("<i4"))
         return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:16]
+
+    def placed(self, points: Array, *, mirrored: bool = False, **point_arrays: Array) -> RegionMesh:
+        """The mesh at `points`; with `mirrored`, its mirror image, whose normals still point outwards."""
+        mesh = self.mesh.moved_to(mirror_image(points) if mirrored else points, **point_arrays)
+        return mesh.turned_inside_out() if mirrored else mesh
 
     def save(self, path: Path) -> None:
         index = np.min_scalar_type(len(self.mesh.points) + len(self.interior))

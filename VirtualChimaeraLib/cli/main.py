@@ -23,6 +23,10 @@ def _execute(command: str, options: dict[str, Any]) -> None:
             model.generate(**options)
             if note := model.description["note"]:
                 print(note, file=sys.stderr)
+        case "complete":
+            vc.load_model(options.pop("model", None)).complete(**options)
+        case "experiment":
+            vc.experiment(**options)
         case "export":
             vc.load_cohort(options.pop("cohort")).export(**options)
         case "atlas":

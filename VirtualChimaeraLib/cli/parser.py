@@ -24,10 +24,13 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str, result: str, *, parallel: bool = False) -> argparse.ArgumentParser:
+    def command(
+        name: str, summary: str, result: str, *, parallel: bool = False, replaceable: bool = True
+    ) -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=summary, description=summary, argument_default=argparse.SUPPRESS)
         sub.add_argument("--out", required=True, type=_path, metavar=result, help="where to write")
-        sub.add_argument("--overwrite", action="store_true", help="replace an earlier result there")
+        if replaceable:
+            sub.add_argument("--overwrite", action="store_true", help="replace an earlier result there")
         if parallel:
             sub.add_argument("--workers", type=int, metavar="N", help="processes to use (default: one a core)")
         return sub
@@ -48,21 +51,34 @@ def build_parser() -> argparse.ArgumentParser:
     template.add_argument("--model", type=_path, help="use this model's atlas")
     template.add_argument("--atlas", type=_path, help="use this atlas file (default: the bundled heart)")
 
-    train = command("train", "learn a population from studies", "MODEL")
-    train.add_argument("studies", nargs="+", type=_path, metavar="STUDY")
-    train.add_argument("--generator", metavar="NAME", help="independent")
-    train.add_argument("--device", choices=["auto", "cpu", "cuda"], help="auto (default) uses CUDA where it works")
-    train.add_argument("--seed", type=int)
-    train.add_argument("--steps", type=int, help="training steps of the networks")
-    train.add_argument("--resolution", type=int, metavar="VERTICES", help="how finely the model sees the atlas")
+    train = command("train", "learn a population from studies; run again to resume", "MODEL")
+    train.add_argument("--generator", metavar="NAME", help="auto (default), tapered, pca, independent or dependent")
     train.add_argument("--include-review", action="store_true", help="also learn from subjects marked review")
     train.add_argument("--note", metavar="TEXT", help="tell the model's users whom it knows")
+    experiment = command(
+        "experiment", "compute the paper's Tables I-IV in three folds; run again to resume", "DIR", replaceable=False
+    )
+    experiment.add_argument("--samples", type=int, metavar="N", help="hearts to draw for each fold and method")
+    for sub in (train, experiment):
+        sub.add_argument("studies", nargs="+", type=_path, metavar="STUDY")
+        sub.add_argument("--device", choices=["auto", "cpu", "cuda"], help="auto (default) uses CUDA where it works")
+        sub.add_argument("--seed", type=int)
+        sub.add_argument("--preset", metavar="NAME", help="default, or paper for the published schedule (needs a GPU)")
+        sub.add_argument("--steps", type=int, help="training steps of the networks")
+        sub.add_argument("--resolution", type=int, metavar="VERTICES", help="how finely the model sees the atlas")
 
     generate = command("generate", "draw a cohort of valid hearts", "COHORT", parallel=True)
     generate.add_argument("-n", type=int, required=True, help="how many")
     generate.add_argument("--model", type=_path, help="a folder or a bundled name (default: knows 19 healthy adults)")
     generate.add_argument("--seed", type=int, help="the same seed gives the same cohort (default: 0)")
     generate.add_argument("--sampling", metavar="NAME", help="population (default), or uniform within 2 SD")
+
+    complete = command("complete", "give each subject its likeliest whole heart, in place", "COHORT")
+    complete.add_argument("study", type=_path, metavar="STUDY")
+    complete.add_argument("--model", type=_path, help="a folder or a bundled name")
+    complete.add_argument("--from", dest="parts", metavar="PARTS", help="use only these parts, such as lv,rv")
+    complete.add_argument("--samples", type=int, metavar="K", help="plausible alternatives to add for each subject")
+    complete.add_argument("--seed", type=int)
 
     export = command("export", "write a cohort in another format", "DIR")
     export.add_argument("cohort", type=_path, metavar="COHORT")

@@ -10,8 +10,8 @@ from ..composition.closing import closer_of
 from ..generators.interface import Generator
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
+from .sampling import SAMPLINGS
 
-SAMPLINGS = ("population", "uniform")
 _MOST_DRAWS = 20
 _MOST_REPAIR = 0.15  # of the atlas's radius; a shape that must move further is no longer the one that was drawn
 
@@ -51,8 +51,7 @@ class ShapeMaker:
         """Member `index` of a cohort. It depends on nothing else, so cohorts can be split and extended."""
         rng, size = np.random.default_rng([seed, index]), self.generator.size
         for redraws in range(_MOST_DRAWS):
-            code = rng.uniform(-2, 2, size) if sampling == "uniform" else rng.standard_normal(size)
-            if member := self.validated(self.welded(code)):
+            if member := self.validated(self.welded(SAMPLINGS[sampling](rng, size))):
                 return Member(member.points, member.repaired, redraws)
         raise InputError(
             f"The model gave no valid shape in {_MOST_DRAWS} draws. Check its subjects' fits and train again."

@@ -1,7 +1,6 @@
 """Training and running the composition networks."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
 
 import numpy as np
 import torch
@@ -10,8 +9,9 @@ from torch import Tensor, nn
 from ..atlas.layout import Layout
 from ..generators.interface import Generator
 from ..generators.parts import PartExamples, PartFrame, Subjects
-from ..generators.settings import Settings
-from ..networks.training import optimise
+from ..generators.settings import Run, Schedule
+from ..networks.device import choose_device
+from ..networks.training import Training
 from ..networks.weights import (
     load_weights,
     repeatable_inference,
@@ -21,14 +21,10 @@ from ..networks.weights import (
     weights_of,
 )
 from ..runtime.arrays import Array
-from ..runtime.progress import Progress
 from .closing import closer_of
 from .networks import NonRigidNetwork, SimilarityNetwork
 
-_BATCH = 4
-_PRETRAINING = 1 / 3  # of the steps, as the paper's 100 epochs in 300
-_SIMILARITY_STEPS, _NON_RIGID_STEPS = 0.5, 0.6  # for each step of the generator
-_MOST_EXAMPLES = 256  # of each part; their combinations never repeat
+_EXAMPLES, _PUBLISHED_EXAMPLES = 256, 1600  # generated, of each part; their combinations never repeat
 
 
 class Composer(nn.Module):
@@ -37,43 +33,42 @@ class Composer(nn.Module):
         self.similarity, self.non_rigid = SimilarityNetwork(layout), NonRigidNetwork(layout)
 
     @classmethod
-    def trained(
-        cls, generator: Generator, subjects: Subjects, settings: Settings, device: str, progress: Progress
-    ) -> "Composer":
+    def trained(cls, generator: Generator, subjects: Subjects, run: Run) -> "Composer":
         """Pre-train on parts of different subjects, then fine-tune on generated parts."""
-        layout, rng = subjects.layout, np.random.default_rng(settings.seed)
+        layout, settings, device = subjects.layout, run.settings, choose_device(run.device)[0]
         frames = {part: PartFrame(layout, part) for part in layout.rows}
         real = [
             vertex_major(f.points + PartExamples.of(subjects, part, f).offsets, device) for part, f in frames.items()
         ]
-        codes = rng.standard_normal((min(_MOST_EXAMPLES, settings.steps) // 16 + 1, 16, generator.size))
-        drawn = vertex_major(np.concatenate([generator.decode(batch) for batch in codes]), device)
+        count = _PUBLISHED_EXAMPLES if settings.published else _EXAMPLES
+        codes = np.random.default_rng(settings.seed).standard_normal(
+            (min(count, 4 * settings.non_rigid.steps), generator.size)
+        )
+        drawn = vertex_major(generator.decode(codes), device)
         generated = [drawn[rows] for rows in layout.rows.values()]
         slopes = torch.tensor(closer_of(layout).volume_slopes(), dtype=torch.float32, device=device)
-
-        def mixed_parts(done: float) -> Tensor:
-            pools = real if done < _PRETRAINING else generated
-            return torch.cat([pool[:, torch.randint(pool.shape[1], (_BATCH,), device=device)] for pool in pools])
-
-        def aligned_parts(done: float) -> Tensor:
-            with torch.no_grad():
-                return composer.similarity(mixed_parts(done))[0]
-
-        def train(network: nn.Module, loss: Callable[[float], Tensor], share: float, title: str) -> None:
-            steps = max(round(share * settings.steps), 1)
-            optimise(network, lambda done: [loss(done)], steps, settings.rate, title, progress)
-
         with seeded(settings.seed):
             composer = cls(layout).to(device)
-            similarity, non_rigid = composer.similarity, composer.non_rigid
-            bend = partial(non_rigid.loss, volume_slopes=slopes)
-            train(
-                similarity,
-                lambda done: similarity.loss(mixed_parts(done)),
-                _SIMILARITY_STEPS,
-                "Training the alignment",
-            )
-            train(non_rigid, lambda done: bend(aligned_parts(done)), _NON_RIGID_STEPS, "Training the seams")
+
+        def train(network: nn.Module, loss: Callable[[Tensor], Tensor], schedule: Schedule, title: str) -> None:
+            def losses(done: float) -> list[Tensor]:
+                pools = real if done < schedule.pretraining else generated
+                return [
+                    loss(torch.cat([p[:, torch.randint(p.shape[1], (schedule.batch,), device=device)] for p in pools]))
+                ]
+
+            checkpoint = run.checkpoints and run.checkpoints / f"{type(network).__name__}.npz"
+            Training(
+                title, schedule.steps, schedule.rate, not settings.published, settings.seed, run.progress, checkpoint
+            ).run(network, losses)
+
+        def non_rigid_loss(parts: Tensor) -> Tensor:
+            with torch.no_grad():
+                aligned = composer.similarity(parts)[0]
+            return composer.non_rigid.loss(aligned, slopes)
+
+        train(composer.similarity, composer.similarity.loss, settings.similarity, "Training the alignment")
+        train(composer.non_rigid, non_rigid_loss, settings.non_rigid, "Training the seams")
         return cls.from_arrays(layout, composer.arrays())
 
     @classmethod
@@ -85,6 +80,10 @@ class Composer(nn.Module):
 
     def arrays(self) -> dict[str, Array]:
         return weights_of(self)
+
+    def compose(self, parts: Array) -> Array:
+        """(N, 3) separate parts to parts that nearly meet."""
+        return self.stages(parts[None])[1][0]
 
     def stages(self, parts: Array) -> tuple[Array, Array]:
         """(B, N, 3) parts after the similarity network, and after the non-rigid network too."""

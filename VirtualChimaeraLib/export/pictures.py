@@ -22,7 +22,8 @@ def render(mesh: RegionMesh, anatomy: Anatomy, size: int, width_mm: float, *, cu
     pixels = size * _OVERSAMPLING
     points = (mesh.points - (mesh.points.min(axis=0) + mesh.points.max(axis=0)) / 2) @ FRONT * (pixels / width_mm)
     points[:, :2] += pixels / 2
-    inner, outer = mesh.sides_in(set(mesh.regions[1:]) - set(anatomy.pools))
+    tissue = set(mesh.regions[1:]) - set(anatomy.pools)
+    inner, outer = mesh.sides_in(tissue)
     surfaces = [(inner, mesh.triangles, mesh.inside), (outer, mesh.triangles[:, ::-1], mesh.outside)]
     triangles, regions = (np.concatenate([surface[i][surface[0]] for surface in surfaces]) for i in (1, 2))
     triangle, rays, weights, facing = crossings(points[triangles], (pixels, pixels))
@@ -33,7 +34,7 @@ def render(mesh: RegionMesh, anatomy: Anatomy, size: int, width_mm: float, *, cu
     shown = shown[np.lexsort((depth[shown] - 1e-3 * leaving[shown], pixel[shown]))]
     shown = shown[np.unique(pixel[shown], return_index=True)[1]]
 
-    vertex_normals = unit(vertex_area_vectors(points, triangles)) * np.linalg.det(FRONT)
+    vertex_normals = unit(vertex_area_vectors(points, mesh.boundary(tissue))) * np.linalg.det(FRONT)
     normals = unit(np.einsum("ij,ijk->ik", weights[shown], vertex_normals[triangles[triangle[shown]]]))
     lit = np.clip(normals @ _LIGHT, 0, 1)[:, None]
     colours = np.array([[1, 1, 1], *map(anatomy.colour_of, mesh.regions[1:])])[regions[triangle[shown]]]

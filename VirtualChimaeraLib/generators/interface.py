@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping
 from importlib import import_module
-from typing import ClassVar, Protocol, Self
+from typing import TYPE_CHECKING, ClassVar, Protocol, Self
 
 from ..atlas.layout import Layout
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
-from ..runtime.progress import Progress
-from .parts import Subjects
-from .settings import Settings
+from .settings import Run
+
+if TYPE_CHECKING:
+    from .parts import Subjects
 
 
 class Generator(Protocol):
@@ -17,13 +18,10 @@ class Generator(Protocol):
 
     assembled: ClassVar[bool]  # whether the parts come in place, or need composing
     layout: Layout
-
-    @property
-    def size(self) -> int:
-        """The length of a code."""
+    size: int  # the length of a code
 
     @classmethod
-    def train(cls, subjects: Subjects, settings: Settings, device: str, progress: Progress) -> Self: ...
+    def train(cls, subjects: "Subjects", run: Run) -> Self: ...
 
     @classmethod
     def from_arrays(cls, layout: Layout, arrays: Mapping[str, Array]) -> Self: ...
@@ -33,7 +31,7 @@ class Generator(Protocol):
     def decode(self, codes: Array) -> Array:
         """(B, size) to (B, N, 3) positions of the layout's rows."""
 
-    def encode(self, subjects: Subjects) -> Array:
+    def encode(self, subjects: "Subjects") -> Array:
         """(S, size), from what was observed."""
 
     def part_modes(self, part: str) -> Array:
@@ -41,12 +39,23 @@ class Generator(Protocol):
 
 
 # Imported on demand, since the networks bring in torch.
-GENERATORS = {"independent": "independent.IndependentGenerator"}
+GENERATORS = {
+    "tapered": "linear.TaperedGenerator",
+    "pca": "linear.PcaGenerator",
+    "independent": "vae.IndependentGenerator",
+    "dependent": "vae.DependentGenerator",
+}
+AUTO = "auto"
+GENERATOR_NAMES = (AUTO, *GENERATORS)
+
+
+def needs_torch(name: str) -> bool:
+    return GENERATORS.get(name, "").startswith("vae.")
 
 
 def generator_class(name: str) -> type[Generator]:
     if name not in GENERATORS:
-        raise InputError(f"'{name}' is not a generator. Use one of: {', '.join(GENERATORS)}.")
+        raise InputError(f"'{name}' is not a generator. Use one of: {', '.join(GENERATOR_NAMES)}.")
     module, _, attribute = GENERATORS[name].partition(".")
     found: type[Generator] = getattr(import_module(f"{__package__}.{module}"), attribute)
     return found

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
 from ..atlas.layout import Layout
-from ..geometry.similarity import Similarity
+from ..geometry.similarity import Similarity, rigid_distance, rigid_moves
 from ..geometry.smooth import SmoothFields, farthest_points
 from ..runtime.arrays import Array
 
+LEAST_SUBJECTS = 3  # that show a part, for it to be learnt
 _FUNCTIONS = 200
 _NOISE = 0.005  # of the atlas's radius
 
@@ -46,6 +48,39 @@ class Subjects:
     def showing(self, part: str) -> Array:
         return self.observed[:, self.layout.rows[part]].sum(axis=1) >= 3  # fewer fix no pose
 
+    @property
+    def parts_shown(self) -> Array:
+        """(S, parts)."""
+        return np.stack([self.showing(part) for part in self.layout.rows], axis=1)
+
+    @property
+    def complete(self) -> Array:
+        return self.parts_shown.all(axis=1)
+
+    def unseen_couplings(self) -> list[tuple[str, str]]:
+        """The pairs of parts that too few subjects show together for their relation to be learnt."""
+        together, parts = self.parts_shown.T.astype(int) @ self.parts_shown, list(self.layout.rows)
+        return [(parts[a], parts[b]) for a, b in combinations(range(len(parts)), 2) if together[a, b] < LEAST_SUBJECTS]
+
+    def held_out(self, share: float, seed: int) -> Array:
+        """A random mask of about `share` of the subjects, which leaves enough of every part."""
+        shown, chosen = self.parts_shown, np.zeros(len(self), bool)
+        left = shown.sum(axis=0)
+        for index in np.random.default_rng(seed).permutation(len(self)):
+            if chosen.sum() < round(share * len(self)) and (left[shown[index]] > LEAST_SUBJECTS).all():
+                chosen[index], left = True, left - shown[index]
+        return chosen
+
+
+def part_errors_mm(subjects: Subjects, rows: Array) -> Array:
+    """(S, parts): the mean distance over what was observed, each part rigidly aligned; not a number if unseen."""
+    errors = np.full(subjects.parts_shown.shape, np.nan)
+    for column, (part, span) in enumerate(subjects.layout.rows.items()):
+        for index in np.flatnonzero(subjects.showing(part)):
+            seen = subjects.observed[index, span]
+            errors[index, column] = rigid_distance(rows[index, span][seen], subjects.points[index, span][seen])
+    return errors
+
 
 class PartFrame:
     """Converts between one part's positions and its offsets from the atlas."""
@@ -53,8 +88,9 @@ class PartFrame:
     def __init__(self, layout: Layout, part: str) -> None:
         self.rows = layout.rows[part]
         self.points = layout.points[self.rows]
+        self.rigid_moves = np.linalg.qr(rigid_moves(self.points).reshape(6, -1).T)[0].T.reshape(6, -1, 3)  # orthonormal
         self._noise_mm = _NOISE * layout.atlas.radius_mm
-        self._fields = SmoothFields(self.points, farthest_points(self.points, _FUNCTIONS), layout.atlas.radius_mm)
+        self.fields = SmoothFields(self.points, farthest_points(self.points, _FUNCTIONS), layout.atlas.radius_mm)
 
     def pose(self, points: Array, observed: Array) -> Similarity:
         """The rigid map from a subject to the atlas's part; both arguments cover all rows of the layout."""
@@ -71,7 +107,7 @@ class PartFrame:
 
     def continuation(self, seen: Array) -> Array:
         """The matrix from the offsets of the `seen` vertices to those of the others."""
-        return self._fields.basis[~seen] @ self._fields.regression(np.flatnonzero(seen), self._noise_mm)
+        return self.fields.basis[~seen] @ self.fields.regression(np.flatnonzero(seen), self._noise_mm)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,8 @@ import numpy as np
 
 from ..runtime.arrays import Array
 
+RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])  # and back
+
 
 @dataclass(frozen=True, eq=False)
 class Grid:

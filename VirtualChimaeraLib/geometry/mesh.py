@@ -1,7 +1,7 @@
 """A triangle mesh whose triangles separate named regions."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -19,9 +19,10 @@ class RegionMesh:
     inside: Array  # (F,) indices into `regions`
     outside: Array  # (F,)
     regions: tuple[str, ...]  # regions[0] is OUTSIDE
+    point_arrays: dict[str, Array] = field(default_factory=dict)  # (V,) each
 
-    def moved_to(self, points: Array) -> "RegionMesh":
-        return replace(self, points=points)
+    def moved_to(self, points: Array, **point_arrays: Array) -> "RegionMesh":
+        return replace(self, points=points, point_arrays=self.point_arrays | point_arrays)
 
     def turned_inside_out(self) -> "RegionMesh":
         """The same mesh with every winding reversed, as a mirror image needs."""

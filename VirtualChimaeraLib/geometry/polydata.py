@@ -1,6 +1,6 @@
 """Meshes as VTK objects and as VTP files."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -75,16 +75,18 @@ def read_mesh(path: Path) -> RegionMesh:
     inside, outside = (array_of(polydata.GetCellData(), name) for name in ("inside", "outside"))
     if not regions or inside is None or outside is None:
         raise InputError(f"{path}: its regions are not named. Choose a mesh that VirtualChimaera wrote.")
-    return RegionMesh(*from_polydata(polydata), inside, outside, regions)
+    arrays = map(polydata.GetPointData().GetArray, range(polydata.GetPointData().GetNumberOfArrays()))
+    point_arrays = {array.GetName(): np.array(vtk_to_numpy(array)) for array in arrays}
+    return RegionMesh(*from_polydata(polydata), inside, outside, regions, point_arrays)
 
 
-def write_mesh(path: Path, mesh: RegionMesh, point_arrays: Mapping[str, Array] | None = None) -> None:
+def write_mesh(path: Path, mesh: RegionMesh) -> None:
     """Write a heart file."""
     polydata = to_polydata(mesh.points, mesh.triangles)
     _add_strings(polydata, "regions", mesh.regions)
     _add_strings(polydata, SPACE_FIELD, ["LPS"])
     sides = {"inside": mesh.inside.astype(np.int32), "outside": mesh.outside.astype(np.int32)}
-    for data, arrays in ((polydata.GetCellData(), sides), (polydata.GetPointData(), point_arrays or {})):
+    for data, arrays in ((polydata.GetCellData(), sides), (polydata.GetPointData(), mesh.point_arrays)):
         for name, values in arrays.items():
             array = numpy_to_vtk(values, deep=True)
             array.SetName(name)

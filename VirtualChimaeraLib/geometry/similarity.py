@@ -57,3 +57,19 @@ def radius_of(points: Array, weights: Array | None = None) -> float:
     """The root-mean-square distance from the centroid: the size that other lengths are relative to."""
     offsets = points - np.average(points, axis=0, weights=weights)
     return float(np.sqrt(np.average((offsets**2).sum(axis=1), weights=weights)))
+
+
+def rigid_moves(points: Array) -> Array:
+    """(6, N, 3): the displacements of small turns about the three axes, and of shifts along them."""
+    axes = np.eye(3)[:, None]
+    return np.concatenate([np.cross(axes, points), np.broadcast_to(axes, (3, *points.shape))])
+
+
+def rigid_distance(source: Array, target: Array) -> Array:
+    """The mean distance between corresponding points, once `source` is turned and moved onto `target`."""
+    return np.linalg.norm(Similarity.between(source, target, rigid=True)(source) - target, axis=-1).mean(axis=-1)
+
+
+def mirror_image(points: Array) -> Array:
+    """Left and right exchanged, exactly."""
+    return points * np.array([-1, 1, 1], points.dtype)

@@ -25,6 +25,7 @@ def mesh_labels(labels: Array, grid: Grid, regions: tuple[str, ...], edge_mm: fl
     dense = Interfaces.of(labels, grid)
     dense_tree = KDTree(dense.points)
     contacts = np.unique(dense.label_bits)
+    apart = _apart(contacts, len(regions))
     chosen = dense.spread(edge_mm, 1.75 * edge_mm, rng)
     lattice = _lattice(grid, 3.5 * edge_mm, rng)
     lattice = lattice[KDTree(dense.points[chosen]).query(lattice)[0] > 2.2 * edge_mm]
@@ -36,10 +37,7 @@ def mesh_labels(labels: Array, grid: Grid, regions: tuple[str, ...], edge_mm: fl
         bits = np.concatenate([dense.label_bits[chosen], lattice_bits])
         tetrahedra = oriented(points, Delaunay(points).simplices)
         neighbours = neighbours_of(tetrahedra)
-        shared = np.bitwise_and.reduce(bits[tetrahedra], axis=1)
-        marks = _labels_at(circumcentres(points, tetrahedra), labels, grid)
-        certain = (shared > 0) & (shared & (shared - 1) == 0)
-        marks[certain] = np.log2(shared[certain]).round()
+        marks = _marks(bits[tetrahedra], _labels_at(circumcentres(points, tetrahedra), labels, grid), apart)
         trouble = _trouble_spots(interfaces_of(points, tetrahedra, neighbours, marks, regions), bits, contacts)
         if not len(trouble):
             return *compacted(points, tetrahedra[marks > 0]), marks[marks > 0]
@@ -57,6 +55,24 @@ def _lattice(grid: Grid, spacing_mm: float, rng: np.random.Generator) -> Array:
 
 def _labels_at(points: Array, labels: Array, grid: Grid) -> Array:
     return ndimage.map_coordinates(labels, grid.to_indices(points).T, order=0).astype(np.int64)
+
+
+def _marks(corner_bits: Array, at_circumcentre: Array, apart: Array) -> Array:
+    """Each tetrahedron's label. Best is one that all its corners touch, then the one at its circumcentre.
+
+    Never one that lies `apart` from a corner's own, which would puncture the wall between the two.
+    """
+    labels = np.arange(len(apart))
+    touches = corner_bits[:, :, None] >> labels & 1 == 1
+    corners, forbidden = touches.sum(axis=1), touches.any(axis=1) @ apart
+    scores = 4 * (corners == 4) + 2 * (labels == at_circumcentre[:, None]) + corners / 4 - 8 * forbidden
+    return scores.argmax(axis=1)
+
+
+def _apart(contacts: Array, count: int) -> Array:
+    """[a, b]: whether two labels meet nowhere."""
+    meeting = contacts[:, None] >> np.arange(count) & 1
+    return meeting.T @ meeting == 0
 
 
 def _pinches(mesh: RegionMesh) -> Array:

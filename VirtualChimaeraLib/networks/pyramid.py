@@ -1,6 +1,7 @@
 """A mesh hierarchy as the operators that networks need."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from scipy.sparse import block_diag, coo_array, diags_array, eye_array, sparray
@@ -21,7 +22,7 @@ class Pyramid(nn.Module):
         levels = list(zip(*hierarchies, strict=True))
         self.sizes = [sum(len(graph.vertices) for graph in graphs) for graphs in levels]
         self.edges = [_joined_edges(graphs) for graphs in levels]
-        steps = [list(zip(fine, coarse, strict=True)) for fine, coarse in zip(levels, levels[1:], strict=False)]
+        steps = [list(zip(fine, coarse, strict=True)) for fine, coarse in pairwise(levels)]
         self.laplacians = nn.ModuleList(map(ScaledLaplacian, self.edges[:-1], self.sizes[:-1]))
         self.down = nn.ModuleList(LinearMap(block_diag([_selection(*pair) for pair in step])) for step in steps)
         self.up = nn.ModuleList(LinearMap(block_diag([_blend(*pair, points) for pair in step])) for step in steps)

@@ -1,15 +1,23 @@
 """The optimisation loop that every network shares."""
 
 import math
+import time
+import zlib
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
-from ..runtime.progress import Meter, Progress
+from ..runtime.archive import read_archive, write_archive
+from ..runtime.progress import Meter, Progress, Update
+from .weights import seeded
 
 _WARM_UP = 0.03  # of the steps
 _REPORT_EVERY = 10  # reading the loss makes the host wait for a GPU
+_CHECKS, _PATIENCE = 20, 6
+CHECKPOINT_EVERY_S = 20.0
 
 # Given the share of training done, yields losses whose graphs are separate.
 Losses = Callable[[float], Iterable[Tensor]]
@@ -30,15 +38,87 @@ def take_step(optimiser: torch.optim.Optimizer, losses: Iterable[Tensor]) -> Ten
     return torch.stack(values).mean()
 
 
-def optimise(network: nn.Module, losses: Losses, steps: int, rate: float, title: str, progress: Progress) -> None:
-    """Adam, with a short warm-up and then a cosine decay of the learning rate."""
-    optimiser = make_optimiser(network, rate)
-    meter = Meter(title, steps, progress)
-    shown = 0.0
-    for step in range(steps):
-        done = (step + 0.5) / steps
-        optimiser.param_groups[0]["lr"] = rate * min(done / _WARM_UP, 1) * (1 + math.cos(math.pi * done)) / 2
-        loss = take_step(optimiser, losses(done))
-        if step % _REPORT_EVERY == 0 or step == steps - 1:
-            shown = loss.item()
-        meter.advance(loss=shown)
+@dataclass(frozen=True)
+class Training:
+    title: str
+    steps: int
+    rate: float
+    anneal: bool  # a short warm-up and a cosine decay, instead of a constant rate
+    seed: int
+    progress: Progress
+    checkpoint: Path | None
+
+    def run(self, network: nn.Module, losses: Losses, validation: Callable[[], float] | None = None) -> None:
+        """With `validation`, stop once it no longer improves, and leave the network at its best."""
+        state, shown, saved_at = _State(network, self.rate), 0.0, time.monotonic()
+        if self.checkpoint and self.checkpoint.is_file():
+            state.load(self.checkpoint)
+            self.progress(Update(f"{self.title}: resuming after step {state.step}"))
+        meter = Meter(self.title, self.steps, self.progress, done=state.step)
+        with seeded(0):
+            while state.step < self.steps and state.stale_checks < _PATIENCE:
+                # Each step has its own seed, so a resumed run repeats an unbroken one.
+                torch.manual_seed(zlib.crc32(f"{self.seed} {self.title} {state.step}".encode()))
+                done = (state.step + 0.5) / self.steps
+                if self.anneal:
+                    share = min(done / _WARM_UP, 1) * (1 + math.cos(math.pi * done)) / 2
+                    state.optimiser.param_groups[0]["lr"] = self.rate * share
+                loss = take_step(state.optimiser, losses(done))
+                state.step += 1
+                if validation and (self.steps - state.step) % math.ceil(self.steps / _CHECKS) == 0:
+                    with torch.no_grad():
+                        state.note(validation())
+                if self.checkpoint and time.monotonic() - saved_at > CHECKPOINT_EVERY_S:
+                    state.save(self.checkpoint)
+                    saved_at = time.monotonic()
+                if not shown or state.step % _REPORT_EVERY == 0:
+                    shown = loss.item()
+                meter.advance(loss=shown)
+        if state.step < self.steps:
+            self.progress(Update(f"{self.title}: stopped after step {state.step}, as held-out subjects gained no more"))
+        if self.checkpoint:
+            state.save(self.checkpoint)
+        if math.isfinite(state.least_error):
+            nn.utils.vector_to_parameters(state.best, network.parameters())
+
+
+class _State:
+    """All that a checkpoint must hold."""
+
+    _MOMENTS = ("exp_avg", "exp_avg_sq")
+
+    def __init__(self, network: nn.Module, rate: float) -> None:
+        self.parameters, self.optimiser = list(network.parameters()), make_optimiser(network, rate)
+        self.step, self.stale_checks, self.least_error = 0, 0, math.inf
+        self.best = self._vector(self.parameters)
+
+    @staticmethod
+    def _vector(tensors: Iterable[Tensor]) -> Tensor:
+        return nn.utils.parameters_to_vector(tensors).detach()
+
+    def note(self, error: float) -> None:
+        self.stale_checks += 1
+        if error < self.least_error:
+            self.stale_checks, self.least_error, self.best = 0, error, self._vector(self.parameters)
+
+    def save(self, path: Path) -> None:
+        vectors = {name: self._vector(self.optimiser.state[p][name] for p in self.parameters) for name in self._MOMENTS}
+        vectors |= {"parameters": self._vector(self.parameters), "best": self.best}
+        counters = {"step": self.step, "stale_checks": self.stale_checks, "least_error": self.least_error}
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_archive(
+            path, "checkpoint", counters, {name: v.cpu().numpy() for name, v in vectors.items()}, compress=False
+        )
+
+    def load(self, path: Path) -> None:
+        counters, arrays = read_archive(path, "checkpoint")
+        self.step, self.stale_checks, self.least_error = (
+            counters[key] for key in ("step", "stale_checks", "least_error")
+        )
+        vectors = {name: torch.tensor(array, device=self.best.device) for name, array in arrays.items()}
+        self.best = vectors.pop("best")
+        pieces = {name: vector.split([p.numel() for p in self.parameters]) for name, vector in vectors.items()}
+        for index, parameter in enumerate(self.parameters):
+            parameter.data.copy_(pieces["parameters"][index].view_as(parameter))
+            moments = {name: pieces[name][index].view_as(parameter).clone() for name in self._MOMENTS}
+            self.optimiser.state[parameter] = {"step": torch.tensor(float(self.step)), **moments}

@@ -8,7 +8,7 @@ import numpy as np
 from ..atlas.atlas import Atlas
 from ..atlas.untangle import untangler_of
 from ..geometry.mesh import RegionMesh
-from ..geometry.similarity import Similarity
+from ..geometry.similarity import Similarity, mirror_image
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
 from ..subjects.evidence import Evidence
@@ -18,7 +18,6 @@ from .orientation import DECISIVE, Convention, coarse_fits, mirror_evidence, poo
 from .quality import distances_mm, observed_vertices, overlaps
 
 Status = Literal["ok", "review", "failed"]
-_MIRROR = np.array([-1, 1, 1])
 
 REVIEW_DICE, REVIEW_WALL_DICE, FAILED_DICE = 0.8, 0.7, 0.5
 _REVIEW_DISTANCE = 0.05  # of the fit's radius
@@ -40,20 +39,18 @@ class Fit:
     reason: str = ""
 
     def mesh(self, atlas: Atlas) -> RegionMesh:
-        mesh = atlas.mesh.moved_to(self.points)
-        return mesh.turned_inside_out() if self.mirrored else mesh
+        return atlas.placed(self.unmirrored, mirrored=self.mirrored, observed=self.observed.astype(np.uint8))
 
     @property
     def unmirrored(self) -> Array:
-        return self.points * _MIRROR if self.mirrored else self.points
+        return mirror_image(self.points) if self.mirrored else self.points
 
 
 def _valid(atlas: Atlas, points: Array, mirrored: bool) -> Array:
-    flip = _MIRROR.astype(np.float32) if mirrored else np.float32(1)
-    valid = untangler_of(atlas)(points * flip)
+    valid = untangler_of(atlas)(mirror_image(points) if mirrored else points)
     if valid is None:
         raise InputError("the atlas cannot take this shape and stay valid. Check its labels.")
-    return valid * flip
+    return mirror_image(valid) if mirrored else valid
 
 
 def adopt(atlas: Atlas, points: Array, observed: Array) -> Fit:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..geometry.similarity import Similarity, radius_of
+from ..geometry.similarity import Similarity, mirror_image, radius_of
 from ..geometry.smooth import farthest_points
 from ..runtime.arrays import Array
 from ..subjects.evidence import Samples
@@ -15,7 +15,6 @@ _PROBES = 200
 _HEATS = ((3, 60), (5, 12), (8, 6))
 _NORMAL_REACH = 0.35  # of the radius of what is seen
 _DISTINCT_DEG = 25
-_MIRROR = np.diag([-1.0, 1.0, 1.0])
 
 
 def likely_poses(shape: Array, sites: Sites, samples: Samples, *, mirrored: bool) -> list[tuple[float, Similarity]]:
@@ -32,7 +31,7 @@ def likely_poses(shape: Array, sites: Sites, samples: Samples, *, mirrored: bool
     probes = probes[farthest_points(np.column_stack([probes.points, probes.structure * radius / scale]), _PROBES)]
     trust = np.where(compact[probes.structure], 1, 0.3)
 
-    flip = _MIRROR if mirrored else np.eye(3)
+    flip = mirror_image(np.eye(3)) if mirrored else np.eye(3)
     turns = flip @ Rotation.create_group("I").as_matrix() * scale
     poses = Similarity(turns, np.average(targets[own], axis=0, weights=sites.areas[own]) - centre[None] @ turns)
     coarse = sites.spread[: max(len(sites.spread) // 2, min(len(sites.spread), 400))]

@@ -43,11 +43,13 @@ def read_description(path: Path, kind: str) -> dict[str, Any]:
     return description
 
 
-def write_archive(path: Path, kind: str, description: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
+def write_archive(
+    path: Path, kind: str, description: Mapping[str, Any], arrays: Mapping[str, Array], *, compress: bool = True
+) -> None:
     text = json.dumps(stamp(kind) | dict(description)).encode()
     members: dict[str, Any] = {"description": np.frombuffer(text, np.uint8), **arrays}
     with replacing(path) as draft, draft.open("wb") as file:
-        np.savez_compressed(file, **members)
+        (np.savez_compressed if compress else np.savez)(file, **members)
 
 
 def read_archive(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Array]]:

@@ -1,5 +1,6 @@
 """Writing results so that a stopped run leaves nothing half-written and destroys nothing."""
 
+import glob
 import re
 import shutil
 import uuid
@@ -25,6 +26,12 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def discard_drafts(folder: Path) -> None:
+    """Remove what a killed run left beside `folder`."""
+    for draft in folder.parent.glob(f".{glob.escape(folder.name)}.*.partial"):
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 def is_vacant(folder: Path) -> bool:
@@ -108,6 +115,9 @@ class Stored:
             for entry in entries:
                 (shutil.copytree if entry.is_dir() else shutil.copy)(entry, draft / entry.name)
         return type(self)(out)
+
+    def __bool__(self) -> bool:
+        return True  # even with no members
 
     def __fspath__(self) -> str:
         return str(self.path)

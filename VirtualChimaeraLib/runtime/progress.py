@@ -46,7 +46,7 @@ class ConsoleProgress:
     def __call__(self, update: Update) -> None:
         live = sys.stderr.isatty()
         running = update.done < update.total
-        if running and update.done > 1 and time.monotonic() - self._shown_at < (0.2 if live else 10):
+        if running and update.done > 2 and time.monotonic() - self._shown_at < (0.2 if live else 10):
             return
         self._shown_at = time.monotonic()
         line = f"\r{update!s:<79}" if live else str(update)
@@ -59,14 +59,17 @@ console = ConsoleProgress()
 class Meter:
     """Counts the units of one step and estimates the time left."""
 
-    def __init__(self, text: str, total: int, progress: Progress) -> None:
+    def __init__(self, text: str, total: int, progress: Progress, done: int = 0) -> None:
         self._text, self._total, self._progress = text, total, progress
-        self._done = 0
+        self._done, self._first = done, done + 1
         self._started = time.monotonic()
 
     def advance(self, *, loss: float | None = None, file: str | None = None) -> None:
         self._done += 1
-        left = (time.monotonic() - self._started) / self._done * (self._total - self._done)
+        if self._done == self._first:  # the first unit also pays for starting up, so the pace is taken from the others
+            self._started, left = time.monotonic(), None
+        else:
+            left = (time.monotonic() - self._started) / (self._done - self._first) * (self._total - self._done)
         self._progress(Update(self._text, self._done, self._total, left, loss, file))
 
     def over(self, items: Iterable[Item]) -> Iterator[Item]:

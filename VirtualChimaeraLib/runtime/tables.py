@@ -34,7 +34,7 @@ def read_table(path: Path, required: Collection[str]) -> dict[int, dict[str, str
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         try:
             header = next((names for row in reader if set(required) <= set(names := list(map(column_name, row)))), None)
-            lines = {reader.line_num: [cell.strip() for cell in row] for row in reader if "".join(row).strip()}
+            lines = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
         except csv.Error as error:
             raise InputError(f"line {reader.line_num} cannot be read ({error}). Check its quotes.") from error
         if header:
@@ -42,11 +42,11 @@ def read_table(path: Path, required: Collection[str]) -> dict[int, dict[str, str
     raise InputError(f"no row names the columns {', '.join(required)}. Add a header row.")
 
 
-def _rows(header: list[str], lines: dict[int, list[str]]) -> dict[int, dict[str, str]]:
+def _rows(header: list[str], lines: list[tuple[int, list[str]]]) -> dict[int, dict[str, str]]:
     if twice := [name for name in header if name and header.count(name) > 1]:
         raise InputError(f"the column '{twice[0]}' appears twice. Rename one.")
     rows = {}
-    for line, cells in lines.items():
+    for line, cells in lines:
         if any(cells[len(header) :]):
             raise InputError(
                 f"line {line} has more cells than the header. Put quotes around a cell that holds a separator."

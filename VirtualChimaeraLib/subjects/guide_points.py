@@ -11,6 +11,7 @@ from .contours import Contour
 from .schemes import Label, Scheme
 
 _COLUMNS = ("x", "y", "z", "contour_type")
+_SLICE_COLUMNS = ("sliceid", "slice_id", "frameid", "frame_id")
 
 
 def read_guide_points(path: Path, scheme: Scheme) -> list[Contour]:
@@ -26,15 +27,17 @@ def read_guide_points(path: Path, scheme: Scheme) -> list[Contour]:
             raise InputError(f"line {line}: '{rows[line][column]}' is not a number. Correct its {column}.")
         return found
 
-    if "time_frame" in columns and len(frames := set(numbers("time_frame").values())) > 1:
-        raise InputError(f"it holds {len(frames)} time frames. Save the one to use as its own file.")
+    slice_column = next((name for name in _SLICE_COLUMNS if name in columns), "")
+    if "time_frame" in columns:  # slices may number one phase differently; a slice seen twice means two phases
+        frames = {(rows[line].get(slice_column), frame) for line, frame in numbers("time_frame").items()}
+        if len(frames) > len(dict(frames)):
+            raise InputError("it holds several time frames. Save the one to use as its own file.")
     x, y, z = map(numbers, "xyz")
     weights = numbers("weight") if "weight" in columns else dict.fromkeys(rows, 1.0)
     groups = defaultdict[str, dict[str, list[tuple[float, ...]]]](lambda: defaultdict(list))
     for line, row in rows.items():
         if weights[line] > 0:
-            slice_id = row.get("sliceid") or row.get("slice_id") or row.get("frameid") or row.get("frame_id", "")
-            groups[row["contour_type"].upper()][slice_id].append((x[line], y[line], z[line]))
+            groups[row["contour_type"].upper()][row.get(slice_column, "")].append((x[line], y[line], z[line]))
     labels = [Label((name,), None, f"{len(slices)} slices") for name, slices in groups.items()]
     return [
         Contour(structure, np.array(points))

@@ -14,7 +14,7 @@ from scipy.optimize import linear_sum_assignment
 from ..geometry.grid import Grid
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
-from .schemes import Label, Scheme
+from .schemes import Label, Scheme, terminology_in
 from .segmentation import Box, Patch
 
 MOST_VOXELS = 2**30
@@ -66,17 +66,11 @@ class LabelImage:
         """The name and the terminology of each (layer, value) of a Slicer segmentation."""
         names = {}
         for prefix in (key.removesuffix("ID") for key in self.header if re.fullmatch(r"Segment\d+_ID", key)):
-            layer = self.header.get(f"{prefix}Layer", prefix.strip("Segment_"))
+            layer = self.header.get(f"{prefix}Layer", prefix[len("Segment") : -1])
             value = self.header.get(f"{prefix}LabelValue", "1")
             term = terminology_in(self.header.get(f"{prefix}Tags", ""))
             names[int(layer), int(value)] = (self.header.get(f"{prefix}Name", ""), term)
         return names
-
-
-def terminology_in(tags: str) -> str:
-    """The type and its modifier in a Slicer terminology entry, in words."""
-    entry = tags.partition("TerminologyEntry:")[2].partition("|")[0]
-    return " ".join(code.rpartition("^")[2] for code in entry.split("~")[2:4]).strip()
 
 
 def read_image(path: Path) -> LabelImage:

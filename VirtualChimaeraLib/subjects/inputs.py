@@ -27,6 +27,7 @@ class SubjectInput:
     source: str  # subjects of one source are taken to be stored the same way round
     covariates: dict[str, float | str] = field(default_factory=dict)
     named_source: bool = False  # False when `source` is a path, which a study must not keep
+    image: Path | None = None  # the scan, for viewing only
 
     @property
     def place(self) -> Path:
@@ -129,7 +130,9 @@ def _in_manifest(path: Path, scheme: Scheme) -> list[SubjectInput]:
     rows = read_table(path, ["file"])
     if not rows:
         raise InputError("it lists no subjects. Add a row for each.")
-    others = [column for column in next(iter(rows.values())) if column not in ("id", "file", "labels", "source")]
+    others = [
+        column for column in next(iter(rows.values())) if column not in ("id", "file", "labels", "source", "image")
+    ]
     numbers = {column: numbers_in(rows, column) for column in others}
     subjects = []
     for line, row in rows.items():
@@ -137,23 +140,20 @@ def _in_manifest(path: Path, scheme: Scheme) -> list[SubjectInput]:
             if not row["file"]:
                 raise InputError("the file is missing. Fill it in, or delete the row.")
             own_scheme = Scheme.parse(row["labels"], scheme.anatomy) if row.get("labels") else scheme
-            file = path.parent / row["file"].replace("\\", "/")
+            file = _beside(path, row["file"])
             found = _in_folder(file, own_scheme) if file.is_dir() else _grouped([file], own_scheme, keep_all=True)
             if len(found) > 1:
                 raise InputError(f"{file} holds {len(found)} subjects. Give each a row.")
         source = row.get("source") or f"{path.absolute()} {sorted(own_scheme.meanings.items())}"
         covariates = {column: (numbers[column] or {}).get(line, row[column]) for column in others if row[column]}
-        subjects.append(
-            SubjectInput(
-                row.get("id") or found[0].id,
-                found[0].files,
-                own_scheme,
-                source,
-                covariates,
-                bool(row.get("source")),
-            )
-        )
+        image = _beside(path, row["image"]) if row.get("image") else None
+        subject_id, named = row.get("id") or found[0].id, bool(row.get("source"))
+        subjects.append(SubjectInput(subject_id, found[0].files, own_scheme, source, covariates, named, image))
     return subjects
+
+
+def _beside(manifest: Path, cell: str) -> Path:
+    return manifest.parent / cell.replace("\\", "/")
 
 
 def _with_lone_subjects_pooled(subjects: list[SubjectInput]) -> list[SubjectInput]:

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from ..geometry.grid import RAS_TO_LPS
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
 from ..runtime.tables import read_text
 from .contours import resampled_outline
 
-RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])
 _UNITS_MM = {"mm": 1.0, "um": 1e-3, "cm": 10.0, "m": 1e3}
 
 

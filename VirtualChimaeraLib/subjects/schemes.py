@@ -50,6 +50,12 @@ def structure_named(name: str, anatomy: Anatomy) -> Structure | None:
     return _meanings(anatomy.labelled_regions).get(_words(name))
 
 
+def terminology_in(tags: str) -> str:
+    """The type and its modifier in a Slicer terminology entry, in words."""
+    entry = tags.partition("TerminologyEntry:")[2].partition("|")[0]
+    return " ".join(code.rpartition("^")[2] for code in entry.split("~")[2:4]).strip()
+
+
 @dataclass(frozen=True)
 class Label:
     """Something that a file outlines."""
@@ -83,7 +89,7 @@ class Scheme:
     @classmethod
     def parse(cls, labels: str | Mapping[Any, str] | None, anatomy: Anatomy) -> "Scheme":
         """Accepts a built-in name, a list such as `1=la_blood,2=lv_wall`, both joined by a comma, or a mapping."""
-        pairs = _pairs_in(labels) if isinstance(labels, str) else labels or {}
+        pairs = pairs_in(labels) if isinstance(labels, str) else labels or {}
         meanings = {}
         for key, name in pairs.items():
             structure = () if name.strip().lower() == IGNORE else structure_named(name.strip(), anatomy)
@@ -102,28 +108,34 @@ class Scheme:
         known = (structure_named(name, self.anatomy) for name in names)
         return next((structure for structure in (*stated, *known) if structure is not None), None)
 
-    def resolve(self, labels: Sequence[Label]) -> list[Structure]:
-        """The structure of each of one file's labels, or an error that lists those that are unclear.
+    def meanings_of(self, labels: Sequence[Label]) -> list[Structure | None]:
+        """The structure of each of one file's labels; None where that is unclear.
 
         Beside names that mean something, other names are other organs. A bare number could be anything.
         """
-        if not labels:
-            raise InputError("it outlines nothing. Check that it was saved with its contents.")
         by_name = [self.of_names(*label.names) for label in labels]
-        meanings: list[Structure | None] = []
+        meanings = []
         for label, meaning in zip(labels, by_name, strict=True):
             if meaning is None and any(by_name) and label.is_named:
                 meaning = ()
             elif meaning is None and label.value is not None:
                 meaning = self.of_value(label.value)
             meanings.append(self.meanings.get(ANY_OTHER) if meaning is None else meaning)
+        return meanings
+
+    def resolve(self, labels: Sequence[Label]) -> list[Structure]:
+        """Likewise, or an error that lists the labels that are unclear."""
+        if not labels:
+            raise InputError("it outlines nothing. Check that it was saved with its contents.")
+        meanings = self.meanings_of(labels)
         unclear = [label for label, meaning in zip(labels, meanings, strict=True) if meaning is None]
         if unclear or not any(meanings):
             raise _unclear(unclear or labels)
         return [meaning or () for meaning in meanings]
 
 
-def _pairs_in(text: str) -> dict[str, str]:
+def pairs_in(text: str) -> dict[str, str]:
+    """A scheme's text as a mapping from label to the name of a region."""
     vocabulary = _vocabulary()
     schemes = {re.sub(r"\W|_", "", name): pairs for name, pairs in vocabulary["schemes"].items()}
     pairs: dict[str, str] = {}

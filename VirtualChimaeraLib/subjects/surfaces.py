@@ -13,7 +13,7 @@ from vtkmodules.vtkIOLegacy import vtkPolyDataReader
 from vtkmodules.vtkIOPLY import vtkPLYReader
 from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
-from ..geometry.grid import Grid
+from ..geometry.grid import RAS_TO_LPS, Grid
 from ..geometry.mesh import area_vectors, count_edges, directed_edges
 from ..geometry.polydata import SPACE_FIELD, from_polydata, read_with, strings_of
 from ..geometry.rasterise import enclosed
@@ -21,7 +21,6 @@ from ..runtime.arrays import Array
 from ..runtime.errors import InputError
 from .contours import Contour, evidence_of_contours
 from .evidence import Evidence
-from .markups import RAS_TO_LPS
 from .schemes import Structure
 from .segmentation import Patch, Segmentation
 

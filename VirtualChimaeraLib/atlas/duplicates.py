@@ -5,19 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..atlas.atlas import Atlas
 from ..geometry.similarity import Similarity
-from .fit import Fit
+from ..runtime.arrays import Array
+from .atlas import Atlas
 
 _LANDMARKS = 24
 _SAME = 0.016  # root-mean-square difference, as a share of the atlas's radius; different people differ by 0.04 or more
 
 
-def signature_of(atlas: Atlas, fit: Fit) -> list[float]:
-    """A few positions that do not depend on pose or handedness. The fit's size counts."""
+def signature_of(atlas: Atlas, points: Array) -> list[float]:
+    """A few positions that do not depend on pose. The fit's size counts."""
     landmarks = atlas.landmarks[:_LANDMARKS]
-    pose = Similarity.between(fit.unmirrored[landmarks], atlas.mesh.points[landmarks], rigid=True)
-    signature: list[float] = (pose(fit.unmirrored[landmarks]) / atlas.radius_mm).ravel().round(4).tolist()
+    pose = Similarity.between(points[landmarks], atlas.mesh.points[landmarks], rigid=True)
+    signature: list[float] = (pose(points[landmarks]) / atlas.radius_mm).ravel().round(4).tolist()
     return signature
 
 

@@ -1,0 +1,180 @@
+"""The application around slicer-core's scene: enough of it to load a scripted module as Slicer does."""
+
+import importlib.util
+import os
+import sys
+import time
+import types
+import unittest
+from importlib import metadata
+from pathlib import Path
+
+import slicer
+from packaging.requirements import Requirement
+
+from . import pythonqt, widgets
+from .pythonqt import QtWidgets, wrap
+
+LOGICS = ("Color", "Volumes", "Models", "SegmentationsModule", "Markups", "SubjectHierarchyModule")
+
+
+def _module(name, **members):
+    module = sys.modules[name] = types.ModuleType(name)
+    vars(module).update(members)
+    if name.startswith("slicer."):
+        setattr(slicer, name.removeprefix("slicer."), module)
+    return module
+
+
+class ScriptedLoadableModule:
+    def __init__(self, parent):
+        self.parent = parent
+
+
+class ScriptedLoadableModuleWidget:
+    def __init__(self, parent):
+        self.parent, self.layout = parent, parent.layout()
+
+    def setup(self):
+        pass
+
+    def resourcePath(self, name):
+        return str(Path(sys.modules[type(self).__module__].__file__).parent / "Resources" / name)
+
+
+class ScriptedLoadableModuleLogic:
+    def getParameterNode(self):
+        node = slicer.mrmlScene.GetSingletonNode(self.moduleName, "vtkMRMLScriptedModuleNode")
+        if node is None:
+            node = slicer.vtkMRMLScriptedModuleNode()
+            node.SetSingletonTag(self.moduleName)
+            node = slicer.mrmlScene.AddNode(node)
+        return node
+
+
+class ScriptedLoadableModuleTest(unittest.TestCase):
+    def delayDisplay(self, message):
+        slicer.app.processEvents()
+
+
+def is_installed(text):
+    requirement = Requirement(text)
+    found = list(metadata.distributions(name=requirement.name))
+    return bool(found) and requirement.specifier.contains(found[0].version, prereleases=True)
+
+
+class Application:
+    majorVersion, minorVersion = 5, 12
+
+    def __init__(self, folder, module_folder):
+        self.qt = QtWidgets.QApplication.instance() or QtWidgets.QApplication([])
+        self.defaultScenePath = str(folder)
+        self.questions, self.consents, self.sample_sources, self._on_startup = [], True, [], []
+        self.longest_block_s = 0.0
+        self._make_scene(folder)
+        self._make_python_slicer(folder)
+        sys.modules["qt"] = pythonqt.make_module(widgets.UiLoader)
+        _module("slicer.i18n", tr=lambda text: text, translate=lambda context, text: text)
+        _module("slicer.packaging", pip_check=is_installed, pip_ensure=None)
+        bases = (
+            ScriptedLoadableModule,
+            ScriptedLoadableModuleWidget,
+            ScriptedLoadableModuleLogic,
+            ScriptedLoadableModuleTest,
+        )
+        _module("slicer.ScriptedLoadableModule", **{base.__name__: base for base in bases})
+        register = lambda **source: self.sample_sources.append(source)  # noqa: E731
+        _module("SampleData", SampleDataLogic=types.SimpleNamespace(registerCustomSampleDataSource=register))
+        slicer.app = self
+        slicer.util.confirmOkCancelDisplay = lambda text: self.questions.append(text) or self.consents
+        slicer.util.selectModule = lambda name: None
+        slicer.util.getModuleLogic = lambda name: self.widget.logic
+        self._load(Path(module_folder))
+
+    def _make_scene(self, folder):
+        scene = slicer.mrmlScene = slicer.vtkMRMLScene()
+        cache, files = slicer.vtkCacheManager(), slicer.vtkDataIOManager()
+        cache.SetRemoteCacheDirectory(str(folder / "cache"))
+        files.SetCacheManager(cache)
+        scene.SetDataIOManager(files)
+        scene.SetCacheManager(cache)
+        self.logic = slicer.vtkSlicerApplicationLogic()
+        self.logic.SetMRMLScene(scene)
+        self.logic.SetTemporaryPath(str(folder))
+        slicer.vtkMRMLSliceNode.AddDefaultSliceOrientationPresets(scene)
+        slicer.modules = types.SimpleNamespace()
+        for name in LOGICS:
+            logic, title = (
+                getattr(slicer, f"vtkSlicer{name}Logic")(),
+                name.removesuffix("Module").replace("Color", "Colors"),
+            )
+            logic.SetMRMLApplicationLogic(self.logic)
+            logic.SetMRMLScene(scene)
+            self.logic.SetModuleLogic(title, logic)
+            setattr(slicer.modules, title.lower(), types.SimpleNamespace(logic=lambda logic=logic: logic))
+
+    @staticmethod
+    def _make_python_slicer(folder):
+        """Like the real one, a launcher: the Python that does the work is its child."""
+        launcher = folder / "bin" / "PythonSlicer"
+        launcher.parent.mkdir()
+        launcher.write_text(f'#!/bin/sh\n"{sys.executable}" {"-S " * sys.flags.no_site}"$@"\nexit $?\n')
+        launcher.chmod(0o755)
+        os.environ["PATH"] = f"{launcher.parent}{os.pathsep}{os.environ['PATH']}"
+
+    def _load(self, folder):
+        sys.path.insert(0, str(folder))
+        spec = importlib.util.spec_from_file_location("VirtualChimaera", folder / "VirtualChimaera.py")
+        self.module = sys.modules["VirtualChimaera"] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(self.module)
+        self.module.VirtualChimaera(types.SimpleNamespace())
+        for slot in self._on_startup:
+            slot()
+        self.window = QtWidgets.QWidget()
+        QtWidgets.QVBoxLayout(self.window)
+        self.widget = self.module.VirtualChimaeraWidget(wrap(self.window))
+        self.widget.setup()
+        self.window.setFixedWidth(520)
+        self.window.show()
+
+    def connect(self, signature, slot):
+        assert signature == "startupCompleted()"
+        self._on_startup.append(slot)
+
+    def layoutManager(self):
+        return None
+
+    def processEvents(self):
+        started = time.perf_counter()
+        self.qt.processEvents()
+        self.longest_block_s = max(self.longest_block_s, time.perf_counter() - started)
+        if pythonqt.errors:
+            raise pythonqt.errors.pop()
+
+    def until(self, condition, timeout_s=240):
+        """Run the event loop until `condition()` holds."""
+        deadline = time.monotonic() + timeout_s
+        self.processEvents()
+        while not condition():
+            assert time.monotonic() < deadline, "gave up waiting"
+            time.sleep(0.005)
+            self.processEvents()
+
+    def until_idle(self):
+        self.until(lambda: self.widget.logic.job is None)
+
+    def click(self, button, *answers, wait=True):
+        """`answers` are for the file dialogs that the click opens."""
+        assert button.enabled, button.toolTip
+        pythonqt.FileDialog.answers[:] = answers
+        button.click()
+        self.until_idle() if wait else self.processEvents()
+
+    def choose(self, combo, text):
+        """Pick an entry as the mouse does."""
+        index = combo.findText(text)
+        assert combo.enabled
+        assert index >= 0, text
+        combo.currentIndex = index
+        combo.raw.activated.emit(index)
+        self.processEvents()

@@ -1,0 +1,34 @@
+from pathlib import Path
+
+import pytest
+import slicer
+
+from Testing.Host.application import Application
+
+MODULE_FOLDER = Path(__file__).parents[2] / "VirtualChimaera"
+
+
+@pytest.fixture(scope="session")
+def application(tmp_path_factory):
+    return Application(tmp_path_factory.mktemp("slicer é"), MODULE_FOLDER)
+
+
+@pytest.fixture
+def app(application, tmp_path):
+    """The application with an empty scene."""
+    application.defaultScenePath, application.consents = str(tmp_path), True
+    application.questions.clear()
+    yield application
+    slicer.mrmlScene.Clear(False)
+    application.until_idle()
+    application.widget.logic.report("")
+
+
+@pytest.fixture
+def ui(app):
+    return app.widget.ui
+
+
+@pytest.fixture
+def logic(app):
+    return app.widget.logic

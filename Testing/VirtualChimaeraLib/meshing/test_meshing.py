@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+
+import VirtualChimaeraLib as vc
+from VirtualChimaeraLib.api.atlas_building import atlas_from_tetrahedra
+from VirtualChimaeraLib.atlas.anatomy import Anatomy
+from VirtualChimaeraLib.geometry.grid import Grid
+from VirtualChimaeraLib.geometry.topology import euler_characteristic
+from VirtualChimaeraLib.geometry.validity import faults
+from VirtualChimaeraLib.meshing.conformal import mesh_labels
+from VirtualChimaeraLib.meshing.tetrahedra import improved
+from VirtualChimaeraLib.runtime.progress import silent
+
+
+def test_a_hollow_ball_of_two_halves_meshes_conformally():
+    anatomy = Anatomy("ball", {"top": ["cap", "core"], "bottom": ["bowl"]}, {}, ["core"], {}, {}, {})
+    grid = Grid((64,) * 3, np.full(3, -18.9), 0.6 * np.eye(3))
+    centres = grid.to_space(np.indices(grid.shape).transpose(1, 2, 3, 0))
+    radius = np.linalg.norm(centres, axis=3)
+    labels = np.select([radius < 12, radius > 15, centres[..., 2] > 0], [2, 0, 1], 3).astype(np.uint8)
+    mesh = atlas_from_tetrahedra(anatomy, *improved(*mesh_labels(labels, grid, anatomy.regions, 2.0))).mesh
+    assert faults(mesh) == []
+    assert [euler_characteristic(mesh.boundary([region])) for region in mesh.regions] == [2] * 4
+    assert mesh.volumes_ml()["core"] == pytest.approx(4 / 3 * np.pi * 1.2**3, rel=0.05)
+
+
+def test_the_bundled_atlas_is_what_the_builder_makes(data, atlas, tmp_path):
+    source = data / "rodero2021"
+    built = vc.build_atlas(
+        [source / "mean.vtp", source / "points"], labels="rodero", out=tmp_path / "a", progress=silent
+    )
+    assert faults(built.mesh) == []
+    assert len(built.examples) == 19
+    assert len(built.mesh.points) == pytest.approx(len(atlas.mesh.points), rel=0.02)
+    assert built.mesh.volumes_ml() == pytest.approx(atlas.mesh.volumes_ml(), rel=0.01, abs=0.05)

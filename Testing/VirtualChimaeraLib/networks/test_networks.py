@@ -1,0 +1,83 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+
+from Testing.stock_network import StockConv, on_stock_layers
+from VirtualChimaeraLib import InputError
+from VirtualChimaeraLib.atlas.layout import Layout
+from VirtualChimaeraLib.networks.chebyshev import ChebyshevConv, ScaledLaplacian
+from VirtualChimaeraLib.networks.device import choose_device
+from VirtualChimaeraLib.networks.part_vae import PartVae
+from VirtualChimaeraLib.networks.training import Training
+from VirtualChimaeraLib.networks.weights import seeded
+
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
+
+
+@pytest.fixture(scope="module")
+def layout(atlas):
+    return Layout.of(atlas, 1000)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(
+    ("inputs", "outputs", "input_gradient"), [(3, 16, False), (16, 32, True), (32, 32, True), (64, 16, True)]
+)
+def test_the_convolution_matches_chebconv_in_values_and_gradients(layout, device, inputs, outputs, input_gradient):
+    graph = layout.hierarchies["lv"][0]
+    count = len(graph.vertices) + 1  # one vertex has no neighbours
+    with seeded(0):
+        tuned = ChebyshevConv(ScaledLaplacian(graph.edges, count), inputs, outputs)
+        stock, tuned = StockConv(tuned, graph.edges).to(device), tuned.to(device)
+        features, probe = torch.randn(count, 4, inputs).to(device), torch.randn(count, 4, outputs).to(device)
+    a, b = (features.clone().requires_grad_(input_gradient) for _ in range(2))
+    ours, theirs = tuned(a), stock(b.transpose(0, 1)).transpose(0, 1)
+    (ours * probe).sum().backward()
+    (theirs * probe).sum().backward()
+    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(a.grad, b.grad, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(
+        tuned.weight.grad, torch.stack([lin.weight.grad.T for lin in stock.conv.lins]), atol=2e-3, rtol=1e-4
+    )
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_the_whole_autoencoder_matches_one_of_stock_layers(layout, device):
+    with seeded(0):
+        tuned = PartVae(layout, "la", 16)
+        stock = on_stock_layers(copy.deepcopy(tuned))
+        offsets = 3 * torch.randn(tuned.pyramid.sizes[0], 2, 3).to(device)
+    results = []
+    for network in (tuned.to(device), stock.to(device)):
+        given = offsets.clone().requires_grad_()
+        decoded = network.decode(network.encode(given)[0])
+        (decoded * offsets).sum().backward()
+        results.append((decoded, given.grad))
+    torch.testing.assert_close(*results, atol=2e-3, rtol=2e-2)
+
+
+def test_a_gpu_without_kernels_is_not_used(monkeypatch):
+    def no_kernel(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available\nmore text")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", no_kernel)
+    device, sentence = choose_device("auto")
+    assert device.type == "cpu"
+    assert "no kernel image" in sentence
+    with pytest.raises(InputError, match="no kernel image"):
+        choose_device("cuda")
+
+
+def test_training_stops_early_and_keeps_the_best_weights():
+    line, said = torch.nn.Linear(1, 1, bias=False), []
+    torch.nn.init.zeros_(line.weight)
+    # Training pulls the weight towards 10, while held-out subjects are best served at 1.
+    Training("T", 200, 0.02, False, 0, said.append, None).run(
+        line, lambda _: [(10 - line.weight).sum()], lambda: abs(line.weight.item() - 1)
+    )
+    assert line.weight.item() == pytest.approx(1, abs=0.01)
+    assert "stopped after step 110" in said[-1].text
+    assert np.isfinite([update.loss for update in said[:-1]]).all()

@@ -1,0 +1,137 @@
+"""Names, schemes, folders and manifests."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from VirtualChimaeraLib import InputError
+from VirtualChimaeraLib.atlas.anatomy import heart_anatomy
+from VirtualChimaeraLib.runtime.errors import explain
+from VirtualChimaeraLib.subjects.inputs import find_subjects
+from VirtualChimaeraLib.subjects.schemes import Label, Scheme, structure_named
+
+HEART = heart_anatomy()
+NO_SCHEME = Scheme.parse(None, HEART)
+NAMES = {
+    "lv_blood": [
+        "LV",
+        "Left ventricle",
+        "heart_ventricle_left",
+        "LeftVentricle",
+        "Ventricle_L",
+        "LV cavity",
+        "lv-endo 2",
+    ],
+    "lv_wall": ["Myocardium", "heart_myocardium", "MYO", "LV myocardium", "left ventricular wall"],
+    "ra_blood": ["Right atrium of heart", "Atrium_R"],
+    "aorta_blood": ["Ascending aorta", "AO"],
+    "pulmonary_blood": ["pulmonary_artery", "Pulmonary trunk"],
+    None: [
+        "Heart",
+        "ventricle",
+        "atrial_appendage_left",
+        "inferior_vena_cava",
+        "Lt Lung",
+        "descending aorta",
+        "Segment_1",
+    ],
+}
+
+
+@pytest.mark.parametrize(("region", "name"), [(region, name) for region, names in NAMES.items() for name in names])
+def test_names_mean_what_people_mean(region, name):
+    assert structure_named(name, HEART) == (region and (region,))
+
+
+def test_schemes_are_spelt_freely_and_can_be_amended():
+    assert Scheme.parse("M&Ms", HEART).of_value(1) == Scheme.parse(" ACDC ", HEART).of_value(3) == ("lv_blood",)
+    amended = Scheme.parse("MM-WHS, 9 = Left atrium; 820=ignore", HEART)
+    assert [amended.of_value(value) for value in (205, 9, 820, 7)] == [("lv_wall",), ("la_blood",), (), None]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("mmwsh", "not a label scheme"), ("1=liver", "not a region"), ("1=lv,1=rv", "twice")]
+)
+def test_a_wrong_scheme_is_refused(text, cause):
+    with pytest.raises(InputError, match=cause):
+        Scheme.parse(text, HEART)
+
+
+def test_other_organs_are_ignored_but_unexplained_numbers_are_listed():
+    named = [Label(("LV",), 1, "9 ml"), Label(("liver",), 2, "9 ml")]
+    assert NO_SCHEME.resolve(named) == [("lv_blood",), ()]
+    with pytest.raises(InputError, match=r"Segment_3 \(7 ml\)"):
+        NO_SCHEME.resolve([*named, Label(("Segment_3",), 3, "7 ml")])
+    with pytest.raises(InputError, match=r"are: 4 \(2 ml\)\."):
+        Scheme.parse("acdc", HEART).resolve([Label((), 3, "90 ml"), Label((), 4, "2 ml")])
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (["a.nii.gz", "b.c.NRRD", "notes.txt", ".hidden.nii", "m.mhd", "m.raw"], {"a": 1, "b.c": 1, "m": 1}),
+        (["la_003_0.nii.gz", "la_004_0.nii.gz"], {"la_003_0": 1, "la_004_0": 1}),
+        (["heart_myocardium.nii.gz", "aorta.nii.gz", "liver.nii.gz", "ct.nii.gz"], {"root": 2}),
+        (["p1/segmentations/aorta.nii", "p1/segmentations/LV.nii", "p2/segmentations/aorta.nii"], {"p1": 2, "p2": 1}),
+        (["p1/seg.nii", "p2/seg.nii"], {"p1": 1, "p2": 1}),
+        (["p1_LV.stl", "p1_right_ventricle.stl", "p2_LV.stl", "p2_RV.stl"], {"p1": 2, "p2": 2}),
+        (["p1/LV_1.mrk.json", "p1/LV_2.mrk.json", "p1/RV slice 1.mrk.json"], {"p1": 3}),
+    ],
+)
+def test_folders_are_read_as_people_lay_them_out(tmp_path, files, expected):
+    for name in files:
+        (tmp_path / "root" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "root" / name).touch()
+    subjects = find_subjects([tmp_path / "root"], NO_SCHEME)
+    assert {subject.id: len(subject.files) for subject in subjects} == expected
+    assert len({subject.source for subject in subjects}) == 1
+
+
+def read_manifest(folder, text):
+    (folder / "list.csv").write_bytes(text.encode() if isinstance(text, str) else text)
+    subjects = find_subjects([folder / "list.csv"], Scheme.parse("mmwhs", HEART))
+    return [(s.id, s.place.relative_to(folder).as_posix(), s.scheme.of_value(1), s.covariates) for s in subjects]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,file,labels,weight\n007,in/a.nii,acdc,70.5\né,b.nii,,\n",
+        "\ufeffID;File;Labels;Weight\r\n007;in\\a.nii;ACDC;70,5\r\n;;;\r\né;b.nii;;\r\n",
+        "Cohort of 2026\n\nid\tfile\tlabels\tweight\t\n007\tin/a.nii\t1=rv,2=myo\t70.5\t\n\né\tb.nii\n",
+        'sep=,\n weight , "file",id ,labels\n"70,5", in/a.nii ,007,"1=rv,3=lv"\n,b.nii,é,',
+    ],
+)
+def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, text):
+    assert read_manifest(tmp_path, text) == [
+        ("007", "in/a.nii", ("rv_blood",), {"weight": 70.5}),
+        ("é", "b.nii", None, {}),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("id,path\na,a.nii\n", "no row names the columns file"),
+        ("id,file\n", "lists no subjects"),
+        ("id,file\na,\n", "line 2: the file is missing"),
+        ("id,file\na,a.nii\nA,b.nii\n", "share the id"),
+        ("id,file,labels\na,a.nii,1=lv,2=rv\n", "line 2 has more cells"),
+        ("id,file,labels\na,a.nii,acdx\n", "line 2: 'acdx'"),
+        ("id;file;dose\na;a.nii;1,234\n", "decimals or thousands"),
+        ("id,file\né,a.nii\n".encode("cp1252"), "UTF-8"),
+    ],
+)
+def test_an_ambiguous_manifest_names_the_cause(tmp_path, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read_manifest(tmp_path, text)
+
+
+@given(body=st.text('ab,;"\n\t\r.0=\\', max_size=40))
+def test_any_manifest_gives_subjects_or_one_line(tmp_path_factory, body):
+    path = tmp_path_factory.mktemp("fuzz") / "list.csv"
+    path.write_text(f"id,file,labels,x\n{body}")
+    try:
+        assert all(subject.files for subject in find_subjects([path], NO_SCHEME))
+    except InputError as error:
+        assert "\n" not in explain(error)

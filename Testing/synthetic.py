@@ -1,0 +1,108 @@
+"""Inputs with known answers, made from generated hearts."""
+
+import numpy as np
+import SimpleITK as sitk
+from igl import point_mesh_squared_distance
+
+from VirtualChimaeraLib.export.label_maps import to_image
+from VirtualChimaeraLib.geometry.grid import Grid
+from VirtualChimaeraLib.geometry.mesh import unit
+from VirtualChimaeraLib.geometry.rasterise import rasterise
+
+MMWHS = {"lv_wall": 205, "la_blood": 420, "lv_blood": 500, "ra_blood": 550, "rv_blood": 600, "aorta_blood": 820}
+ACDC = {"rv_blood": 1, "lv_wall": 2, "lv_blood": 3}
+CHAMBERS = ("lv_blood", "rv_blood", "la_blood", "ra_blood")
+
+
+def label_volume(heart, grid, values=MMWHS):
+    return np.array([values.get(name, 0) for name in heart.regions], np.uint16)[rasterise(heart, grid)]
+
+
+def write_volume(path, labels, grid):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    sitk.WriteImage(to_image(labels, grid), str(path))
+    return path
+
+
+def write_label_map(path, heart, regions=None, spacing_mm=1.5):
+    grid = Grid.around(heart.points, spacing_mm, margin_mm=6)
+    return write_volume(path, label_volume(heart, grid, {name: MMWHS[name] for name in regions or MMWHS}), grid)
+
+
+def long_axis(heart):
+    """The mitral valve's centre, the apex, and axes whose last runs from the one to the other."""
+    base, wall = (
+        heart.points[heart.vertices_of(["mitral_valve"])].mean(axis=0),
+        heart.points[heart.vertices_of(["lv_wall"])],
+    )
+    apex = wall[np.linalg.norm(wall - base, axis=1).argmax()]
+    down = unit((apex - base).astype(float))
+    across = unit(np.cross(down, [0, 0, 1.0]))
+    return base, apex, np.array([across, np.cross(down, across), down])
+
+
+def short_axis_grid(heart, below_base_mm=4.0, thickness_mm=8.0):
+    base, apex, axes = long_axis(heart)
+    steps = axes * np.array([[1.5], [1.5], [thickness_mm]])
+    count = int((np.linalg.norm(apex - base) - below_base_mm) / thickness_mm) + 2
+    return Grid((128, 128, count), base + below_base_mm * axes[2] - 64 * (steps[0] + steps[1]), steps)
+
+
+def outlines(heart, regions, point, normal):
+    """The closed lines in which a plane cuts a structure, each as points in order."""
+    import vtk
+
+    from VirtualChimaeraLib.geometry.polydata import to_polydata
+
+    plane, cutter, joiner = vtk.vtkPlane(), vtk.vtkCutter(), vtk.vtkStripper()
+    plane.SetOrigin(*point)
+    plane.SetNormal(*normal)
+    cutter.SetInputData(to_polydata(heart.points, heart.boundary(regions)))
+    cutter.SetCutFunction(plane)
+    joiner.SetInputConnection(cutter.GetOutputPort())
+    joiner.Update()
+    lines = joiner.GetOutput()
+    cells = (lines.GetCell(index).GetPoints() for index in range(lines.GetNumberOfCells()))
+    found = [np.array([cell.GetPoint(i) for i in range(cell.GetNumberOfPoints() - 1)]) for cell in cells]
+    return [line for line in found if len(line) > 3]
+
+
+def cine_planes(heart, gap_mm=8.0):
+    """A short-axis stack over the whole heart and three long-axis views, as (point, normal)."""
+    base, _, axes = long_axis(heart)
+    heights = (heart.points - base) @ axes[2]
+    stack = [(base + height * axes[2], axes[2]) for height in np.arange(heights.min() + 3, heights.max(), gap_mm)]
+    return stack + [(base, np.cos(angle) * axes[0] + np.sin(angle) * axes[1]) for angle in np.radians([0, 60, 120])]
+
+
+GUIDE_TYPES = {
+    "LV_ENDOCARDIAL": ["lv_blood"],
+    "LV_EPICARDIAL": ["lv_wall", "lv_blood"],
+    "RV_ENDOCARDIAL": ["rv_blood"],
+    "LA": ["la_blood"],
+    "RA": ["ra_blood"],
+}
+
+
+def write_guide_points(path, heart, planes, types=GUIDE_TYPES):
+    lines = ["x\ty\tz\tcontour type\tsliceID\tweight\ttime frame"]
+    for index, plane in enumerate(planes):
+        for name, regions in types.items():
+            points = [point for line in outlines(heart, regions, *plane) for point in line[::2]]
+            lines += [f"{x:.4f}\t{y:.4f}\t{z:.4f}\t{name}\t{index}\t1.0\t0" for x, y, z in points]
+    path.write_text("\n".join(lines) + "\n")
+    return path
+
+
+def surface_distance_mm(truth, fit, regions=CHAMBERS):
+    """The mean distance between the two meshes' surfaces of `regions`, both ways."""
+    distances = [
+        np.sqrt(
+            point_mesh_squared_distance(
+                a.points[a.vertices_of([name])].astype(float), b.points.astype(float), b.boundary([name])
+            )[0]
+        ).mean()
+        for name in regions
+        for a, b in ((truth, fit), (fit, truth))
+    ]
+    return float(np.mean(distances))

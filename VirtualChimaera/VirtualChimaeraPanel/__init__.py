@@ -1,0 +1,1 @@
+"""The panel, the scene code and the worker of the VirtualChimaera module."""

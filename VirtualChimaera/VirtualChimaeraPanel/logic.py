@@ -1,0 +1,238 @@
+"""Everything that the panel does, as calls for Slicer's Python console.
+
+Calls that start a worker wait for it, with the window alive, and return its result. With `wait=False` they return
+the running `Job` at once.
+"""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+
+from VirtualChimaeraLib.api.cohort import Cohort
+from VirtualChimaeraLib.api.model import Model, load_model
+from VirtualChimaeraLib.api.study import Study, load_study
+from VirtualChimaeraLib.atlas.atlas import Atlas
+from VirtualChimaeraLib.generators.interface import AUTO, needs_torch
+from VirtualChimaeraLib.geometry.polydata import read_mesh
+from VirtualChimaeraLib.runtime.archive import read_archive
+from VirtualChimaeraLib.runtime.arrays import Array
+from VirtualChimaeraLib.runtime.errors import InputError
+from VirtualChimaeraLib.runtime.progress import Update
+from VirtualChimaeraLib.subjects.schemes import Label, Scheme, pairs_in
+
+from .job import Job
+from .samples import load_samples
+from .scene import hearts, subjects, views
+from .viewing import Viewing
+from .work import required
+
+Out = str | Path | None
+
+
+class VirtualChimaeraLogic(Viewing):
+    _preview: tuple[Path, dict[str, Array]] | None = None
+
+    def _model(self) -> Model:
+        return required(self.model, _("The model's folder is missing. Choose another model."))
+
+    @property
+    def atlas(self) -> Atlas:
+        """The one that new subjects are fitted with."""
+        return (self.study or self.model or load_model()).atlas
+
+    # Subjects
+
+    def add_inputs(self, inputs: Iterable[Any]) -> None:
+        """Queue files, folders, manifests or nodes for `register`."""
+        paths, nodes = _split(inputs)
+        nodes = list(dict.fromkeys([*self.settings.pending_nodes, *nodes]))
+        subjects.grouped(nodes)  # refuses what cannot be a subject
+        self.settings.update(
+            pending_paths=list(dict.fromkeys([*self.settings.pending_paths, *paths])), pending_nodes=nodes
+        )
+
+    def add_samples(self) -> list[Any]:
+        """Load the synthetic sample subjects as segmentation nodes, and queue them."""
+        nodes = load_samples()
+        self.add_inputs(nodes)
+        return nodes
+
+    def clear_inputs(self) -> None:
+        self.settings.update(pending_paths=[], pending_nodes=[], file_labels=[], assignments={})
+
+    @property
+    def pending_labels(self) -> list[Label]:
+        """What the queued nodes outline, and what `list_labels` found in the queued files."""
+        labels = [label for node in self.settings.pending_nodes for label in subjects.labels_of(node)]
+        labels += [Label(tuple(names), value, size) for names, value, size in self.settings.file_labels]
+        return list({str(label): label for label in labels}.values())
+
+    def list_labels(self, *, wait: bool = True) -> Any:
+        """Read the labels of the first few queued files and label maps, with their volumes."""
+        job = self._prepare()
+        maps = [node for node in self.settings.pending_nodes if not subjects.labels_of(node)]
+        inputs = [*self.settings.pending_paths, *self._written(job, maps, {})]
+
+        def finish(found: list[Any]) -> list[Label]:
+            self.settings.file_labels = found
+            return self.pending_labels
+
+        return self._run(job, "labels", {"inputs": inputs, "model": self._model()}, finish, wait)
+
+    def register(
+        self, inputs: Any = None, *, labels: str | Mapping[Any, str] | None = None, out: Out = None, wait: bool = True
+    ) -> Any:
+        """Fit the atlas to paths or nodes (by default the queued ones), adding them to the current study."""
+        queued = inputs is None
+        if queued:
+            inputs = [*self.settings.pending_paths, *self.settings.pending_nodes]
+            labels = labels or pairs_in(self.settings.scheme) | self.settings.assignments
+        paths, nodes = _split([inputs] if isinstance(inputs, str | os.PathLike | slicer.vtkMRMLNode) else inputs)
+        job = self._prepare()
+        folder = self.study.path if self.study and not out else self._fresh("study", out)
+        arguments = {"inputs": [*paths, *self._written(job, nodes, labels)], "labels": labels, "out": folder}
+        scans = {
+            name: scan.GetName() for name, own in subjects.grouped(nodes).items() if (scan := subjects.scan_of(own[0]))
+        }
+
+        def finish(images: dict[str, str]) -> Study:
+            self.settings.images |= scans | images
+            if queued:
+                self.clear_inputs()
+            return Study(folder)
+
+        model = None if (folder / Study.MARKER).exists() else self._model()
+        job = self._run(job, "register", {**arguments, "model": model}, finish, wait=False)
+        self.settings.study = str(folder)  # already now, so that a cancelled run resumes
+        return job.wait() if wait else job
+
+    def _written(self, job: Job, nodes: list[Any], labels: str | Mapping[Any, str] | None) -> list[Path]:
+        scheme = Scheme.parse(labels, self.atlas.anatomy)
+        return [subjects.write_subjects(subjects.grouped(nodes), scheme, job.folder)] if nodes else []
+
+    def open_study(self, study: Study | str | Path | None) -> None:
+        """Make this the current study; with None, the next `register` starts a new one."""
+        path = self._adopt(load_study(study)) if study is not None else ""
+        self.settings.update(study=path, images={}, over_subject="")
+
+    def exclude(self, subject_ids: Iterable[str]) -> None:
+        """Keep these subjects, and no others, out of training."""
+        self._study().exclude(subject_ids)
+        self._notify()
+
+    # Model
+
+    def use_model(self, model: Model | str | Path) -> Model:
+        """Choose a bundled model by name, or a model's folder."""
+        opened = load_model(model)
+        self.settings.update(model=opened.path.name if opened.is_bundled else self._adopt(opened), modes={})
+        return opened
+
+    def train(self, *, out: Out = None, wait: bool = True, **options: Any) -> Any:
+        """Train on the current study and use the result. `options` are those of `VirtualChimaeraLib.train`."""
+        arguments = {"studies": self._study(), "out": self._fresh("model", out), **options}
+        job = self._prepare(torch=needs_torch(options.get("generator", AUTO)))
+        return self._run(job, "train", arguments, lambda _: self.use_model(arguments["out"]), wait)
+
+    # Cohort
+
+    def generate(self, n: int, *, out: Out = None, wait: bool = True, **options: Any) -> Any:
+        """Generate a cohort from the current model and show it. `options` are those of `Model.generate`."""
+        model = self._model()
+
+        def show_first(update: Update) -> None:
+            if update.file and update.done == 1:
+                with suppress(InputError):  # a small cohort may have been moved into place by now
+                    mesh = read_mesh(Path(update.file))
+                    self._draw("heart 0", Path(update.file).stem, mesh, model.atlas.anatomy, hearts.IN_PLACE)
+                    hearts.keep_only({"heart 0"})
+                    views.look_at(mesh.points)
+
+        return self._make_cohort("generate", "cohort", {"n": n, **options}, out, wait, show_first)
+
+    def _make_cohort(
+        self, command: str, name: str, arguments: dict[str, Any], out: Out, wait: bool, on_update: Any = None
+    ) -> Any:
+        model, folder = self._model(), self._fresh(name, out)
+
+        def finish(_: None) -> Cohort:
+            self.show(folder)
+            return self._cohort()
+
+        job = self._prepare(torch=model.needs_torch, on_update=on_update)
+        return self._run(job, command, {"model": model, "out": folder, **arguments}, finish, wait)
+
+    def complete(self, subject_id: str, *, out: Out = None, wait: bool = True, **options: Any) -> Any:
+        """Show a subject's likeliest whole heart over its input, coloured by uncertainty, as a cohort.
+
+        `options` are those of `Model.complete`, such as `samples` for plausible alternatives.
+        """
+        arguments = {"study": self._study(), "subjects": [subject_id], **options}
+        return self._make_cohort("complete", "completed", arguments, out, wait)
+
+    def export(self, out: str | Path, *, format: str, wait: bool = True) -> Any:
+        """Write the current cohort for other programs."""
+        folder = Path(out).absolute()
+        arguments = {"cohort": self._cohort(), "out": folder, "format": format}
+        return self._run(self._prepare(), "export", arguments, lambda _: folder, wait)
+
+    # Explore
+
+    @property
+    def modes(self) -> list[str]:
+        """The modes that `explore` can move along; none until `start_exploring` has run for the current model."""
+        ready = self._preview and self.model and self._preview[0] == self.model.path
+        return [name for name in self._preview[1] if name != "average"] if self._preview and ready else []
+
+    def start_exploring(self, *, wait: bool = True) -> Any:
+        """Prepare the current model's modes, and show its average heart."""
+        model = self._model()
+        job = self._prepare(torch=model.needs_torch)
+        file = job.folder / "preview.npz"
+
+        def finish(_: None) -> list[Any]:
+            self._preview = (
+                model.path,
+                {name: array.astype("float32") for name, array in read_archive(file, "preview")[1].items()},
+            )
+            models = self.explore(self.settings.modes)
+            views.look_at(self._preview[1]["average"])
+            return models
+
+        return self._run(job, "preview", {"model": model, "file": file}, finish, wait)
+
+    def explore(self, modes: Mapping[str, float]) -> list[Any]:
+        """Move a preview heart by so many standard deviations along modes such as "lv 1". Returns its model nodes.
+
+        The preview is not checked for validity; `keep_explored` makes the real heart.
+        """
+        if not self.modes:
+            self.start_exploring()
+        if unknown := set(modes) - set(self.modes):
+            raise InputError(_("{name} is not a mode. See logic.modes.").format(name=min(unknown)))
+        atlas, moves = self._model().atlas, self._preview[1] if self._preview else {}
+        points = moves["average"] + sum(amount * moves[name] for name, amount in modes.items())
+        models = self._draw("preview", "preview", atlas.mesh.moved_to(points), atlas.anatomy, hearts.IN_PLACE)
+        hearts.keep_only({"preview"})
+        self.settings.modes = dict(modes)
+        return models
+
+    def keep_explored(self, *, out: Out = None, wait: bool = True) -> Any:
+        """Make the explored heart a valid cohort of one."""
+        return self._make_cohort("explore", "explored", {"modes": self.settings.modes}, out, wait)
+
+    def chimaera(self, donors: Mapping[str, str], *, out: Out = None, wait: bool = True) -> Any:
+        """Build a heart from the current study's subjects: {"lv": "patient 1", "la": "patient 2"}."""
+        return self._make_cohort("chimaera", "chimaera", {"study": self._study(), "donors": donors}, out, wait)
+
+
+def _split(inputs: Iterable[Any]) -> tuple[list[str], list[Any]]:
+    """Absolute paths, and nodes."""
+    items = list(inputs)
+    paths = [str(Path(item).absolute()) for item in items if isinstance(item, str | os.PathLike)]
+    return paths, [item for item in items if not isinstance(item, str | os.PathLike)]

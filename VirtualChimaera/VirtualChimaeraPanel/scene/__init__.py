@@ -1,0 +1,1 @@
+"""Between the library (files, LPS) and the MRML scene (nodes, RAS)."""

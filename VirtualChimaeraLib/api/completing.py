@@ -1,0 +1,98 @@
+"""Completing subjects that are seen in part."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..atlas.untangle import untangler_of
+from ..generators.completion import complete
+from ..generators.linear import TaperedGenerator
+from ..generators.parts import Subjects
+from ..generators.settings import PRESETS, Run
+from ..runtime.errors import InputError
+from ..runtime.progress import Meter, Progress, Update
+from .cohort import Cohort, finish_cohort, new_cohort, store_heart
+from .model import Model
+from .study import Study, Subject
+
+MOST_SAMPLES = 1000
+_STAND_INS = 150
+
+
+def gaussian_of(model: Model, progress: Progress) -> TaperedGenerator:
+    """A linear model is its own Gaussian. A network's is learnt from hearts that it generates."""
+    if isinstance(model.generator, TaperedGenerator):
+        return model.generator
+    codes = np.random.default_rng(0).standard_normal((_STAND_INS, model.generator.size))
+    everywhere = np.ones(len(model.atlas.mesh.points), bool)
+    hearts = (
+        (model.shapes.welded(code), everywhere)
+        for code in Meter("Sampling the model", len(codes), progress).over(codes)
+    )
+    return TaperedGenerator.train(Subjects.of(model.layout, hearts), Run(PRESETS["default"](0, 0), progress=progress))
+
+
+def complete_study(
+    model: Model,
+    study: Study,
+    parts: str | Iterable[str] | None,
+    subject_ids: Iterable[str] | None,
+    samples: int,
+    seed: int,
+    out: str | Path | None,
+    overwrite: bool,
+    progress: Progress,
+) -> Cohort:
+    atlas, layout = model.atlas, model.layout
+    if study.atlas.fingerprint != atlas.fingerprint:
+        raise InputError(f"{study.path}: its atlas is not the model's. Register the subjects with that model.")
+    if not 0 <= samples <= MOST_SAMPLES or seed < 0:
+        raise InputError(f"Ask for 0 to {MOST_SAMPLES} samples, with a seed of 0 or more.")
+    used = [part.strip().lower() for part in (parts.split(",") if isinstance(parts, str) else parts or layout.rows)]
+    if unknown := [part for part in used if part not in layout.rows]:
+        raise InputError(f"'{unknown[0]}' is not a part. Use some of: {', '.join(layout.rows)}.")
+    chosen = study.usable() if subject_ids is None else [study[subject_id] for subject_id in subject_ids]
+    subjects = [subject for subject in chosen if set(subject.parts) & set(used)]
+    if not subjects:
+        raise InputError(f"{study.path}: no usable subject shows {', '.join(used)}. See its subjects.csv.")
+    in_use = np.concatenate([np.full(rows.stop - rows.start, part in used) for part, rows in layout.rows.items()])
+
+    def store(draft: Path, gaussian: TaperedGenerator, subject: Subject) -> list[dict[str, Any]]:
+        seen = Subjects.of(layout, [study.positions(subject)])
+        rng = np.random.default_rng([seed, *subject.id.encode()])
+        # Spare draws replace any that cannot be made valid.
+        completion = complete(gaussian, seen.points[0], seen.observed[0] & in_use, 2 * samples, rng)
+        rows: list[dict[str, Any]] = []
+        for shape in (completion.likeliest, *completion.alternatives):
+            points = untangler_of(atlas)(shape) if len(rows) <= samples else None
+            if points is not None:
+                mesh = atlas.placed(
+                    points, mirrored=subject.mirrored, uncertainty_mm=completion.uncertainty_mm.astype(np.float32)
+                )
+                name = f"{subject.id}~{len(rows)}" if rows else subject.id
+                rows.append(store_heart(draft, name, mesh, atlas.anatomy))
+            elif not rows:
+                break
+        return rows
+
+    def fill(folder: Path) -> None:
+        with new_cohort(folder, atlas, overwrite) as draft:
+            gaussian = gaussian_of(model, progress)
+            rows = [
+                row
+                for subject in Meter("Completing", len(subjects), progress).over(subjects)
+                for row in store(draft, gaussian, subject)
+            ]
+            left_out = sorted(
+                {subject.id for subject in study.subjects if subject_ids is None} - {row["id"] for row in rows}
+            )
+            if not rows:
+                raise InputError(f"{study.path}: no subject has a valid completion. Check their fits.")
+            if left_out:
+                progress(Update(f"Left out, as not ok, excluded or without those parts: {', '.join(left_out)}"))
+            recipe = {"completed_from": used, "samples": samples, "seed": seed, "left_out": left_out}
+            finish_cohort(draft, atlas.anatomy, rows, {**recipe, "model": model.description})
+
+    return Cohort.made(out, fill)

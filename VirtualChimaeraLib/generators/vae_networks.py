@@ -1,0 +1,116 @@
+"""The paper's two generators as networks, and the loss of equations 1 to 6."""
+
+from collections.abc import Iterator, Mapping
+
+import torch
+from torch import Tensor, nn
+
+from ..atlas.layout import Layout
+from ..networks.part_vae import PartVae, kl_divergence
+from ..networks.pyramid import Pyramid
+from .batches import Batches, Picks
+
+INDEPENDENT_SIZES = (16, 12, 16, 12, 8)  # the paper's, for the parts in the atlas's order
+SHARED_SIZE_PER_PART = 12
+LAPLACIAN_WEIGHT, EDGE_WEIGHT = 8.0, 1.0
+_EPOCHS = 600
+
+
+def kl_weight(done: float) -> float:
+    """The paper's warm-up: nothing for half the epochs, then 1e-6, growing by a quarter an epoch to 1e-4."""
+    epochs_past_half = int(done * _EPOCHS) - _EPOCHS // 2
+    return 0.0 if epochs_past_half < 0 else min(1e-6 * 1.25**epochs_past_half, 1e-4)
+
+
+def reconstruction_loss(decoded: Tensor, truth: Tensor, observed: Tensor) -> Tensor:
+    """The L1 error of the mean observed vertex."""
+    return ((decoded - truth).abs() * observed).sum() / observed.sum().clamp(min=1)
+
+
+def shape_loss(pyramid: Pyramid, decoded: Tensor, truth: Tensor, observed: Tensor) -> Tensor:
+    """With the two regularisers. Taken literally they shrink a mesh and flatten real variation; here they act
+    on the error, so they ask for a surface as smooth as the subject's own."""
+    error = (decoded - truth) * observed.amax(dim=0)
+    smoothness = LAPLACIAN_WEIGHT * pyramid.laplacian_loss(error) + EDGE_WEIGHT * pyramid.edge_loss(error)
+    return reconstruction_loss(decoded, truth, observed) + smoothness
+
+
+def _sampled(mean: Tensor, log_variance: Tensor) -> Tensor:
+    return mean + torch.randn_like(mean) * (log_variance / 2).exp()
+
+
+class IndependentVaes(nn.Module):
+    """One autoencoder a part. The latent vector is theirs, end to end."""
+
+    def __init__(self, layout: Layout) -> None:
+        super().__init__()
+        self.spans = self._spans(list(layout.rows))
+        self.size = max(span.stop for span in self.spans.values())
+        self.vaes = {part: PartVae(layout, part, span.stop - span.start) for part, span in self.spans.items()}
+        self.registered = nn.ModuleList(self.vaes.values())
+
+    @staticmethod
+    def _spans(parts: list[str]) -> dict[str, slice]:
+        """Where each part's code lies in the latent vector."""
+        sizes = [INDEPENDENT_SIZES[index % len(INDEPENDENT_SIZES)] for index in range(len(parts))]
+        return {part: slice(sum(sizes[:index]), sum(sizes[: index + 1])) for index, part in enumerate(parts)}
+
+    def losses(
+        self, batches: Mapping[str, Batches], usable: Tensor, size: int, augment: bool, done: float
+    ) -> Iterator[Tensor]:
+        """For one step on `size` of the `usable` subjects."""
+        for part, vae in self.vaes.items():
+            first, second = torch.multinomial(1.0 * (batches[part].shown & usable), 2 * size, True).chunk(2)
+            offsets, observed = batches[part].take(Picks(first, second, augment))
+            posterior = vae.encode(offsets)
+            divergence = kl_weight(done) * kl_divergence(*posterior).mean()
+            yield shape_loss(vae.pyramid, vae.decode(_sampled(*posterior)), offsets, observed) + divergence
+
+    def latents(self, offsets: Mapping[str, Tensor], shown: Mapping[str, Tensor]) -> Tensor:
+        """(S, size): the mean over the parts that speak for each entry; not a number where none does."""
+        total = torch.zeros(len(next(iter(shown.values()))), self.size, device=next(self.parameters()).device)
+        voices = torch.zeros_like(total)
+        for part, vae in self.vaes.items():
+            means = torch.cat([vae.encode(batch)[0] for batch in offsets[part].split(16, dim=1)])
+            total[:, self.spans[part]] += means * shown[part][:, None]
+            voices[:, self.spans[part]] += shown[part][:, None]
+        return total / voices
+
+    def held_out_error(self, batches: Mapping[str, Batches], held_out: Tensor) -> float:
+        offsets = {part: own.offsets[:, held_out] for part, own in batches.items()}
+        latents = self.latents(offsets, {part: own.shown[held_out] for part, own in batches.items()}).nan_to_num()
+        return sum(
+            reconstruction_loss(
+                vae.decode(latents[:, self.spans[part]]), offsets[part], batches[part].observed[:, held_out]
+            ).item()
+            for part, vae in self.vaes.items()
+        )
+
+
+class DependentVaes(IndependentVaes):
+    """The multi-channel autoencoder: every encoder gives, and every decoder takes, the whole latent vector."""
+
+    @staticmethod
+    def _spans(parts: list[str]) -> dict[str, slice]:
+        return dict.fromkeys(parts, slice(0, SHARED_SIZE_PER_PART * len(parts)))
+
+    def losses(
+        self, batches: Mapping[str, Batches], usable: Tensor, size: int, augment: bool, done: float
+    ) -> Iterator[Tensor]:
+        """Equation 3 over the observed parts. Each is decoded from one of them at random: the same sum on average,
+        at a fifth of the cost."""
+        shown = torch.stack([own.shown & usable for own in batches.values()], dim=1)
+        rarity = (shown / shown.sum(dim=0)).amax(dim=1)  # so that rarely seen parts are not starved
+        first = torch.multinomial(rarity, size, True)
+        second = torch.multinomial(1.0 * (shown[first, None] <= shown).all(dim=2), 1)[:, 0]
+        picks = Picks(first, second, augment)
+        parts = {part: own.take(picks) for part, own in batches.items()}
+        posteriors = [vae.encode(parts[part][0]) for part, vae in self.vaes.items()]
+        codes = torch.stack([_sampled(*posterior) for posterior in posteriors], dim=1)
+        divergences = torch.stack([kl_divergence(*posterior) for posterior in posteriors], dim=1)
+        total = kl_weight(done) * (divergences * shown[first]).sum() / size
+        sources = torch.multinomial(1.0 * shown[first], len(parts), True)
+        for source, (part, vae) in zip(sources.T, self.vaes.items(), strict=True):
+            decoded = vae.decode(codes[torch.arange(size, device=source.device), source])
+            total = total + shape_loss(vae.pyramid, decoded, *parts[part])
+        yield total / len(parts)
