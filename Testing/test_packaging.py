@@ -9,7 +9,6 @@ import sys
 import sysconfig
 import zipfile
 from importlib import metadata
-from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement

@@ -120,6 +120,16 @@ set(MODULE_PYTHON_RESOURCES
   assets/heart.json
   assets/heart_atlas.npz
   assets/labels.json
+  assets/models/dependent/atlas.npz
+  assets/models/dependent/composer.npz
+  assets/models/dependent/generator.npz
+  assets/models/dependent/layout.npz
+  assets/models/dependent/model.json
+  assets/models/independent/atlas.npz
+  assets/models/independent/composer.npz
+  assets/models/independent/generator.npz
+  assets/models/independent/layout.npz
+  assets/models/independent/model.json
   assets/models/tapered/atlas.npz
   assets/models/tapered/generator.npz
   assets/models/tapered/layout.npz

@@ -14,7 +14,7 @@ from VirtualChimaeraLib.cohorts.shapes import ShapeMaker
 from VirtualChimaeraLib.evaluation.folds import FOLDS, assign_folds
 from VirtualChimaeraLib.evaluation.trial import Truth, generalisation
 from VirtualChimaeraLib.generators.completion import complete
-from VirtualChimaeraLib.generators.linear import TaperedGenerator
+from VirtualChimaeraLib.generators.linear import PcaGenerator, TaperedGenerator
 from VirtualChimaeraLib.generators.settings import Run
 from VirtualChimaeraLib.geometry.similarity import Similarity
 
@@ -67,7 +67,21 @@ def gain_from_partial_subjects(whole, partial):
     )
 
 
+def at_the_size_of_pca(study):
+    subjects, truths, folds, _, run = load([study])
+    errors = {"pca": [], "tapered": []}
+    for fold in range(FOLDS):
+        pca, ours = (kind.train(subjects[folds != fold], run) for kind in (PcaGenerator, TaperedGenerator))
+        cut = TaperedGenerator(ours.layout, ours.landmarks, ours.gaussian, pca.size)
+        for name, generator in (("pca", pca), ("tapered", cut)):
+            errors[name] += [
+                row[0] for row in generalisation(ShapeMaker(generator, None), truths[folds == fold])["whole"].values()
+            ]
+    report("whole heart at pca's dimension", **{name: np.mean(own) for name, own in errors.items()})
+
+
 if __name__ == "__main__":
+    at_the_size_of_pca(sys.argv[1])
     completion("completion, Rodero", sys.argv[1:2])
     completion("completion, mixture", sys.argv[1:])
     gain_from_partial_subjects(*sys.argv[1:3])

@@ -27,7 +27,7 @@ BATCH, SUBJECTS, ROUNDS = 16, 19, 5
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--threads", type=int, default=torch.get_num_threads())
+    parser.add_argument("--threads", type=int, default=1, help="training uses one")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--generator", default="independent", choices=["independent", "dependent"])
     options = parser.parse_args()

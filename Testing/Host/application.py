@@ -9,6 +9,7 @@ import unittest
 from importlib import metadata
 from pathlib import Path
 
+import numpy as np
 import slicer
 from packaging.requirements import Requirement
 
@@ -68,10 +69,13 @@ class Application:
 
     def __init__(self, folder, module_folder):
         self.qt = QtWidgets.QApplication.instance() or QtWidgets.QApplication([])
+        self.qt.setStyleSheet("* { font-size: 12px }")
         self.defaultScenePath = str(folder)
         self.questions, self.consents, self.sample_sources, self._on_startup = [], True, [], []
         self.longest_block_s = 0.0
         self._make_scene(folder)
+        self._add_viridis()
+        slicer.mrmlScene.AddObserver(slicer.mrmlScene.EndCloseEvent, lambda *_: self._add_viridis())
         self._make_python_slicer(folder)
         sys.modules["qt"] = pythonqt.make_module(widgets.UiLoader)
         _module("slicer.i18n", tr=lambda text: text, translate=lambda context, text: text)
@@ -112,6 +116,19 @@ class Application:
             logic.SetMRMLScene(scene)
             self.logic.SetModuleLogic(title, logic)
             setattr(slicer.modules, title.lower(), types.SimpleNamespace(logic=lambda logic=logic: logic))
+
+    @staticmethod
+    def _add_viridis():
+        """The desktop reads this colour table from a file that slicer-core lacks."""
+        anchors = np.array([[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]]) / 255
+        table = slicer.vtkMRMLColorTableNode()
+        table.SetTypeToUser()
+        table.SetNumberOfColors(256)
+        for index in range(256):
+            table.SetColor(index, *(np.interp(index / 255 * 4, range(5), channel) for channel in anchors.T))
+        table.SetSingletonTag("FileViridis.txt")
+        table.SetSaveWithScene(False)
+        slicer.mrmlScene.AddNode(table)
 
     @staticmethod
     def _make_python_slicer(folder):

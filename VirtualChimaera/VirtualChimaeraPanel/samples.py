@@ -11,7 +11,7 @@ RESOURCES = Path(__file__).parents[1] / "Resources"
 
 def load_samples() -> list[Any]:
     """Load them as segmentation nodes, unless the scene has them already."""
-    nodes = []
+    nodes: list[Any] = []
     for file in sorted(RESOURCES.glob("Samples/*.seg.nrrd")):
         name = file.name.removesuffix(".seg.nrrd")
         node = slicer.mrmlScene.GetFirstNode(name, "vtkMRMLSegmentationNode")

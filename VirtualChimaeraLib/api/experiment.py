@@ -58,9 +58,10 @@ def experiment(
     tables = make_tables(results, {name: [s.figures[name] for _, s in members if name in s.figures] for name in names})
     sizes = {method: [result[method]["size"] for result in results] for method in METHODS}
     method = (
-        f"{len(subjects)} subjects, {subjects.complete.sum()} of them complete, in {FOLDS} folds. Each autoencoder trained for up "
-        f"to {settings.generator.steps} steps of batch {settings.generator.batch}, and the composition networks for "
-        f"{settings.similarity.steps} and {settings.non_rigid.steps}. Each fold drew {samples} shapes a method and sampling. "
+        f"{len(subjects)} subjects, {subjects.complete.sum()} of them complete, in {FOLDS} folds. "
+        f"Each autoencoder trained for up to {settings.generator.steps} steps of batch {settings.generator.batch}, "
+        f"and the composition networks for {settings.similarity.steps} and {settings.non_rigid.steps}. "
+        f"Each fold drew {samples} shapes a method and sampling. "
         f"pca kept {', '.join(map(str, sizes['pca']))} modes. Bold is better than pca (p < 0.05).\n"
     )
     with replacing(folder / "tables.md") as draft:

@@ -45,9 +45,7 @@ def from_donors(model: Model, source: Study | str | Path, donors: Mapping[str, s
     parts = model.generator.decode(np.zeros((1, model.generator.size)))[0]
     for part, subject_id in donors.items():
         if part not in (subject := study[subject_id]).parts:
-            raise InputError(
-                f"'{subject_id}' does not show {part}. Choose one of its parts ({', '.join(subject.parts)}), or another subject."
-            )
+            raise InputError(f"'{subject_id}' does not show {part}. Choose another subject for that part.")
         points, observed = (array[layout.vertices] for array in study.positions(subject))
         frame = PartFrame(layout, part)
         parts[frame.rows] = frame.pose(points, observed)(points[frame.rows])

@@ -1,6 +1,6 @@
 """Generating a cohort."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -67,7 +67,9 @@ def generate(
 
 @lru_cache(maxsize=1)
 def _model(path: Path, fingerprint: str) -> Model:
-    return Model(path)
+    model = Model(path)
+    model.atlas = replace(model.atlas)  # prepared afresh, on one thread as in any worker, so that it rounds alike
+    return model
 
 
 def _make_heart(order: _Order, index: int) -> tuple[dict[str, Any], int, bool]:

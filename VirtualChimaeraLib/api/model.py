@@ -118,7 +118,7 @@ class Model(Stored):
     def chimaera(
         self, study: "Study | str | Path", donors: Mapping[str, str], *, out: str | Path | None = None
     ) -> "Cohort":
-        """One heart from the parts of real subjects: `donors` maps a part to a subject's id. Other parts are average."""
+        """One heart from real subjects' parts: `donors` maps a part to a subject's id. Other parts are average."""
         from .exploring import from_donors
 
         return from_donors(self, study, donors, out)

@@ -62,8 +62,12 @@ def register(
             progress(Update(f"{len(subjects) - len(tasks)} of {len(subjects)} subjects are registered already"))
         with Workers(workers, len(tasks) // 3) as pool:
             tasks = _with_conventions(study, tasks, pool, progress)
-            for record in Meter("Registering", len(tasks), progress).over(pool.map(fit_and_store, tasks, failed)):
+            meter = None  # silent until something fits, so that an unusable batch ends in a single line
+            for done, record in enumerate(pool.map(fit_and_store, tasks, failed)):
                 study.write_record(record)
+                if meter or record.status != "failed":
+                    meter = meter or Meter("Registering", len(tasks), progress, done)
+                    meter.advance()
         _conclude(study, subjects, progress, is_new=not earlier)
 
     return Study.made(out, fill)
@@ -74,7 +78,7 @@ def _new_study(folder: Path, atlas: Atlas) -> Study:
         atlas.save(draft / ATLAS_FILE)
         for name in _SUBJECT_FILES:
             (draft / name).mkdir()
-        description = {"source_names": {}, "conventions": {}, "duplicates": {}, "excluded": []}
+        description: dict[str, object] = {"source_names": {}, "conventions": {}, "duplicates": {}, "excluded": []}
         write_description(draft / Study.MARKER, "study", description)
     return Study(folder)
 
@@ -121,13 +125,13 @@ def _with_conventions(study: Study, tasks: list[Task], pool: Workers, progress: 
     for source, own in by_source.items():
         if source in conventions or len(own) == 1:
             continue
-        progress(Update(f"Finding the orientation of {source}"))
         votes: list[list[Guess]] = []
         for start, stop in zip((0, *_SURVEYS), _SURVEYS, strict=False):
             votes += filter(None, pool.map(survey, own[start:stop], lambda _: []))
-            evidence = list(map(mirror_evidence, votes))
-            if abs(sum(evidence)) >= DECISIVE * max(len(votes), 4):
+            if abs(sum(map(mirror_evidence, votes))) >= DECISIVE * max(len(votes), 4):
                 break
+            if votes and not start:
+                progress(Update(f"Finding the orientation of {source}"))
         if len(votes) > 1:
             conventions[source] = asdict(pooled_convention(votes))
             study.update(conventions=conventions)

@@ -147,9 +147,9 @@ class Study(Stored):
         )
 
     def write_table(self) -> None:
-        rows, excluded = [], self.excluded
+        rows, excluded = list[dict[str, Any]](), self.excluded
         for subject in self.subjects:
-            row = {
+            row: dict[str, Any] = {
                 "id": subject.id,
                 "status": subject.status,
                 "reason": subject.reason,

@@ -1,7 +1,6 @@
 """Training a model on studies. This imports neither VTK, SimpleITK nor libigl, which GPU hosts often lack."""
 
 import hashlib
-import os
 import shutil
 from collections.abc import Iterable
 from dataclasses import asdict, replace
@@ -63,8 +62,11 @@ def train(
     trained = kind.train(subjects, run)
     if not kind.assembled:
         from ..composition.composer import Composer
+        from ..generators.vae import IndependentGenerator
 
         composer = Composer.trained(trained, subjects, run).arrays()
+        if isinstance(trained, IndependentGenerator) and not settings.published:
+            trained.match_spread(subjects)
     couplings = [f"{a}-{b}" for a, b in subjects.unseen_couplings()]
     if couplings:
         progress(Update(f"Too few subjects show {', '.join(couplings)} together: these couplings come from the prior"))
@@ -85,7 +87,7 @@ def train(
 
 
 def members_of(studies: Studies, include_review: bool) -> list[tuple[Study, Subject]]:
-    opened = [load_study(study) for study in ([studies] if isinstance(studies, str | os.PathLike) else studies)]
+    opened = [load_study(study) for study in ([studies] if isinstance(studies, Study | str | Path) else studies)]
     if not opened:
         raise InputError("No study was given. Register some subjects first.")
     for study in opened:

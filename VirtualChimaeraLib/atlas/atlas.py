@@ -102,5 +102,5 @@ def _load(path: Path, modified_ns: int) -> Atlas:
     description, stored = read_archive(path, "atlas")
     arrays = {name: np.ascontiguousarray(a, float if a.dtype.kind == "f" else np.int64) for name, a in stored.items()}
     anatomy = Anatomy(**description["anatomy"])
-    surface = {name: arrays.pop(name) for name in ("points", "triangles", "inside", "outside")}
-    return Atlas(anatomy, RegionMesh(**surface, regions=anatomy.regions), **arrays)
+    points, triangles, inside, outside = map(arrays.pop, ("points", "triangles", "inside", "outside"))
+    return Atlas(anatomy, RegionMesh(points, triangles, inside, outside, anatomy.regions), **arrays)

@@ -23,6 +23,7 @@ def write_segmentation(
 ) -> None:
     """Write a Slicer .seg.nrrd; `segments` gives the name and colour of each label value."""
     image = to_image(labels.astype(np.uint8), grid)
+    image.SetMetaData("Segmentation_ReferenceImageExtentOffset", "0 0 0")
     for index, (value, (name, colour)) in enumerate(segments.items()):
         entries = {
             "ID": f"Segment_{value}",

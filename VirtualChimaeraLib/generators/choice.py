@@ -10,7 +10,7 @@ from .interface import Generator, generator_class
 from .parts import LEAST_SUBJECTS, Subjects, part_errors_mm
 from .settings import Run
 
-NETWORK_SUBJECTS = 100  # with fewer, the networks have never come near the linear models
+NETWORK_SUBJECTS = 100  # with fewer, the networks are too far behind to be worth minutes of trial
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.25, 40
 _TRIAL_STEPS = 0.3  # of the full schedule
 

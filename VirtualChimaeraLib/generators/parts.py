@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from ..atlas.layout import Layout
-from ..geometry.similarity import Similarity, rigid_distance, rigid_moves
+from ..geometry.similarity import Similarity, radius_of, rigid_distance, rigid_moves
 from ..geometry.smooth import SmoothFields, farthest_points
 from ..runtime.arrays import Array
 
@@ -55,7 +55,7 @@ class Subjects:
 
     @property
     def complete(self) -> Array:
-        return self.parts_shown.all(axis=1)
+        return self.parts_shown.min(axis=1)
 
     def unseen_couplings(self) -> list[tuple[str, str]]:
         """The pairs of parts that too few subjects show together for their relation to be learnt."""
@@ -104,6 +104,10 @@ class PartFrame:
         offsets[seen] = self.pose(points, observed)(points[self.rows][seen]) - self.points[seen]
         offsets[~seen] = self.continuation(seen) @ offsets[seen]
         return offsets
+
+    def size_spread(self, offsets: Array) -> float:
+        """The standard deviation of the part's radius over (S, V, 3) offsets."""
+        return float(np.std([radius_of(self.points + own) for own in offsets], ddof=1))
 
     def continuation(self, seen: Array) -> Array:
         """The matrix from the offsets of the `seen` vertices to those of the others."""

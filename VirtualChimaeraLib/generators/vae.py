@@ -21,6 +21,7 @@ from .vae_networks import DependentVaes, IndependentVaes
 _VALIDATION_SHARE, _LEAST_TO_VALIDATE = 1 / 8, 16
 _LEAST_SPREAD = 0.03  # of the strongest axis, so that a code can reach every latent vector
 _REFINEMENTS = 3
+_WIDENINGS, _MOST_WIDENING = 3, 1.5
 _INFERENCE_BATCH = 16
 
 
@@ -71,7 +72,7 @@ class IndependentGenerator:
         )
         with repeatable_inference():
             latents = networks.latents(offsets, shown).double().numpy()
-        arrays = {"seen": subjects.observed.any(axis=0), "refine": np.array(not settings.published)}
+        arrays = {"seen": subjects.observed.max(axis=0), "refine": np.array(not settings.published)}
         return cls(layout, networks, arrays | _population(latents, networks.spans))
 
     @classmethod
@@ -84,6 +85,26 @@ class IndependentGenerator:
     def arrays(self) -> dict[str, Array]:
         population = {"centre": self._centre, "axes": self._axes}
         return weights_of(self._networks) | population | {"seen": self._seen, "refine": self._refine}
+
+    def match_spread(self, subjects: Subjects) -> None:
+        """Widen the latent Gaussian until drawn parts vary in size as much as the subjects' do.
+
+        A decoder that learnt from few subjects pulls unfamiliar codes towards the average.
+        """
+        noise = np.random.default_rng(0).standard_normal((2 * self.size, self.size))
+        codes = np.linalg.qr(noise - noise.mean(axis=0))[0] * np.sqrt(len(noise) - 1)  # exactly unit covariance
+        real = {
+            part: frame.size_spread(PartExamples.of(subjects, part, frame).offsets)
+            for part, frame in self._frames.items()
+        }
+        axes, gains = self._axes, np.ones(self.size)
+        for _ in range(_WIDENINGS):
+            offsets, wishes = self.decode(codes) - self.layout.points, np.full((len(real), self.size), np.nan)
+            for wish, (part, frame) in zip(wishes, self._frames.items(), strict=True):
+                wish[self._networks.spans[part]] = real[part] / max(frame.size_spread(offsets[:, frame.rows]), 1e-9)
+            gains = (gains * np.nanmean(wishes, axis=0)).clip(1, _MOST_WIDENING)
+            self._axes = axes * gains[:, None]
+        vars(self).pop("_slopes", None)
 
     def decode(self, codes: Array) -> Array:
         latents = torch.tensor(self._centre + codes @ self._axes, dtype=torch.float32)

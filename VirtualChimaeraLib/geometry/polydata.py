@@ -53,6 +53,7 @@ def read_with(reader: vtkAlgorithm, path: Path) -> vtkPolyData:
     complaints = []
     for source in (reader, reader.GetExecutive()):
         source.AddObserver("ErrorEvent", lambda *_: complaints.append(True))
+    reader.AddObserver("WarningEvent", lambda *_: None)
     if isinstance(reader, vtkXMLPolyDataReader):
         reader.SetParserErrorObserver(reader.GetCommand(reader.AddObserver("ErrorEvent", lambda *_: None)))
     reader.SetFileName(str(path))

@@ -1,6 +1,6 @@
 """The paper's residual blocks (Figure 2), and the encoder and decoder made of them. Features are (V, B, C)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
@@ -53,13 +53,18 @@ class ResidualBlock(nn.Module):
         return _Elu.apply(self.second_norm(self.second(hidden))) + self.residual_norm(hidden)
 
 
+def _blocks(pyramid: Pyramid, inputs: Sequence[int]) -> nn.ModuleList:
+    laplacians: Iterable[Any] = pyramid.laplacians
+    return nn.ModuleList(map(ResidualBlock, laplacians, inputs, CHANNELS))
+
+
 class Encoder(nn.Module):
     """A block, then pooling, at each level."""
 
     def __init__(self, pyramid: Pyramid, inputs: int) -> None:
         super().__init__()
         self.pyramid = pyramid
-        self.blocks = nn.ModuleList(map(ResidualBlock, pyramid.laplacians, (inputs, *CHANNELS), CHANNELS))
+        self.blocks = _blocks(pyramid, (inputs, *CHANNELS))
         self.size = pyramid.sizes[-1] * CHANNELS[-1]
 
     def forward(self, features: Tensor) -> tuple[Tensor, list[Tensor]]:
@@ -82,7 +87,7 @@ class Decoder(nn.Module):
         super().__init__()
         self.pyramid = pyramid
         inputs = [above + skips * own for own, above in zip(CHANNELS, (*CHANNELS[1:], CHANNELS[-1]), strict=True)]
-        self.blocks = nn.ModuleList(map(ResidualBlock, pyramid.laplacians, inputs, CHANNELS))
+        self.blocks = _blocks(pyramid, inputs)
         self.head = nn.Linear(CHANNELS[0], 3)
         nn.init.normal_(self.head.weight, std=0.02)
         nn.init.zeros_(self.head.bias)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from ..runtime.archive import read_archive, write_archive
 from ..runtime.progress import Meter, Progress, Update
-from .weights import seeded
+from .weights import one_thread, seeded
 
 _WARM_UP = 0.03  # of the steps
 _REPORT_EVERY = 10  # reading the loss makes the host wait for a GPU
@@ -55,7 +55,7 @@ class Training:
             state.load(self.checkpoint)
             self.progress(Update(f"{self.title}: resuming after step {state.step}"))
         meter = Meter(self.title, self.steps, self.progress, done=state.step)
-        with seeded(0):
+        with seeded(0), one_thread():
             while state.step < self.steps and state.stale_checks < _PATIENCE:
                 # Each step has its own seed, so a resumed run repeats an unbroken one.
                 torch.manual_seed(zlib.crc32(f"{self.seed} {self.title} {state.step}".encode()))

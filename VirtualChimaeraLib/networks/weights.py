@@ -11,12 +11,14 @@ from ..runtime.arrays import Array
 
 
 def weights_of(network: nn.Module) -> dict[str, Array]:
-    """All parameters in one half-precision array, which keeps models small."""
-    return {"weights": nn.utils.parameters_to_vector(network.parameters()).detach().cpu().numpy().astype(np.float16)}
+    """All parameters in half precision, as a row of low bytes and a row of high bytes, which compress better."""
+    vector = nn.utils.parameters_to_vector(network.parameters()).detach().cpu().numpy()
+    return {"weights": np.ascontiguousarray(vector.astype("<f2").view(np.uint8).reshape(-1, 2).T)}
 
 
 def load_weights(network: nn.Module, arrays: Mapping[str, Array]) -> None:
-    nn.utils.vector_to_parameters(torch.tensor(arrays["weights"], dtype=torch.float32), network.parameters())
+    vector = np.ascontiguousarray(arrays["weights"].T).view("<f2").ravel()
+    nn.utils.vector_to_parameters(torch.tensor(vector.astype(np.float32)), network.parameters())
 
 
 def vertex_major(shapes: Array, device: torch.device | str = "cpu") -> Tensor:
@@ -37,12 +39,18 @@ def seeded(seed: int) -> Iterator[None]:
 
 
 @contextmanager
-def repeatable_inference() -> Iterator[None]:
-    """One thread, so that sums round alike on every number of cores."""
+def one_thread() -> Iterator[None]:
+    """Sums then round alike on any number of cores. These tensors are small: a second thread gains a sixth on an
+    idle computer, and on a busy one the threads spend most of their time waiting for each other."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        with torch.inference_mode():
-            yield
+        yield
     finally:
         torch.set_num_threads(threads)
+
+
+@contextmanager
+def repeatable_inference() -> Iterator[None]:
+    with one_thread(), torch.inference_mode():
+        yield

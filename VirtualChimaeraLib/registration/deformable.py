@@ -25,7 +25,7 @@ class Stage:
     noise: float  # how far the boundary of a 10 × 10 patch may be off
     freedom: float  # how much smooth deformation is expected beyond the prior's examples
     normal: float  # the distance that facing 60° apart counts for
-    breathing: bool = False  # move slices too; only while the atlas is too stiff to follow their zigzag
+    breathing: bool = False  # moves slices, while the atlas is too stiff to follow their zigzag; skipped without any
 
 
 COARSE = (
@@ -33,7 +33,8 @@ COARSE = (
     Stage(4, 120, True, 20, 16, 0.8, 18),
 )
 FINE = (
-    Stage(5, 200, True, 14, 6, 1.0, 12, breathing=True),
+    Stage(4, 120, True, 20, 30, 0.8, 12, breathing=True),
+    Stage(5, 200, True, 14, 6, 1.0, 12),
     Stage(3, 800, False, 9, 2.5, 1.0, 8),
     Stage(2, 800, False, 6, 1.0, 1.0, 6),
 )
@@ -65,6 +66,8 @@ class Deformation:
 
     def run(self, stages: tuple[Stage, ...]) -> "Deformation":
         for stage in stages:
+            if stage.breathing and not len(self._evidence.slice_normals):
+                continue
             self._recentre()
             if not stage.sparse and not self._beyond.any():
                 self._set_aside_branches()
@@ -74,7 +77,7 @@ class Deformation:
             for _ in range(stage.rounds):
                 matches = self._match(stage, active)
                 self._deform(stage, matches, basis, softness)
-                if stage.breathing and len(self._evidence.slice_normals):
+                if stage.breathing:
                     self._align_slices(self._match(stage, active))
         return self
 

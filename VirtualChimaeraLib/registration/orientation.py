@@ -73,7 +73,11 @@ def mirror_evidence(guesses: Sequence[Guess]) -> float:
 
 def pooled_convention(subjects: Sequence[Sequence[Guess]]) -> Convention:
     """Ventricles alone are nearly symmetric, and an atrium fits several ways; a whole source is clearer."""
-    mirrored = sum(map(mirror_evidence, subjects)) > _HEADER_TRUST
+    # A header counts if it puts the organ as a patient lies, or if the shape fits many ways and so says little.
+    trusted = any(
+        len(own) > _MOST_CONTENDERS + 2 or any(_alike(g.rotation, np.eye(3)) for g in own) for own in subjects
+    )
+    mirrored = sum(map(mirror_evidence, subjects)) > _HEADER_TRUST * trusted
     choices = [own for guesses in subjects if (own := [guess for guess in guesses if guess.mirrored == mirrored])]
 
     def support(rotation: Array) -> float:

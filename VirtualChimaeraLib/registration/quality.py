@@ -31,9 +31,9 @@ def overlaps(
         fitted = np.logical_or.reduce([regions == mesh.regions.index(region) for region in structure])
         both, own, labelled = (np.count_nonzero(voxels) for voxels in (fitted & mask, fitted, mask))
         if structure[0] in anatomy.vessels:
-            within[structure[0]] = both / own if own else 1.0  # none of it may be in view
+            within[structure[0]] = float(both / own) if own else 1.0  # none of it may be in view
         else:
-            dice[name_of(structure)] = 2 * both / (own + labelled)
+            dice[name_of(structure)] = float(2 * both / (own + labelled))
     return dice, within
 
 

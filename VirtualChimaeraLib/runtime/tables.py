@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from .errors import InputError
 from .outputs import replacing
@@ -13,6 +14,7 @@ from .outputs import replacing
 _FORMULA_START = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(e[+-]?\d+)?", re.IGNORECASE)
+_MISSING = re.compile(r"|-|n/?a|nan|null|#[a-z/0]+[!?]?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
@@ -56,15 +58,31 @@ def _rows(header: list[str], lines: list[tuple[int, list[str]]]) -> dict[int, di
     return rows
 
 
+def is_missing(cell: str) -> bool:
+    return bool(_MISSING.fullmatch(cell))
+
+
 def numbers_in(rows: Mapping[int, Mapping[str, str]], column: str) -> dict[int, float] | None:
-    """A column's numbers by line, without its empty cells; None if it holds text."""
-    cells = {line: row[column].replace("−", "-") for line, row in rows.items() if row[column]}
-    commas = {line: cell for line, cell in cells.items() if not _NUMBER.fullmatch(cell)}
-    if not all(map(_DECIMAL_COMMA.fullmatch, commas.values())):
+    """A column's numbers by line, without its missing values; None if it mostly holds text."""
+    cells = {
+        line: normalize("NFKC", row[column]).replace("−", "-")
+        for line, row in rows.items()
+        if not is_missing(row[column])
+    }
+    commas = [line for line, cell in cells.items() if _DECIMAL_COMMA.fullmatch(cell)]
+    texts = [line for line, cell in cells.items() if not (_NUMBER.fullmatch(cell) or _DECIMAL_COMMA.fullmatch(cell))]
+    if 2 * len(texts) > len(cells):
         return None
-    if commas and all(map(_THOUSANDS.fullmatch, commas.values())):
-        line, cell = next(iter(commas.items()))
-        raise InputError(f"line {line}: the comma in '{cell}' could mark decimals or thousands. Use a decimal point.")
+    if texts:
+        raise InputError(
+            f"line {texts[0]}: '{cells[texts[0]]}' is not a plain number, as the rest of {column} is. Correct it."
+        )
+    if commas and (
+        all(_THOUSANDS.fullmatch(cells[line]) for line in commas) or any("." in cell for cell in cells.values())
+    ):
+        raise InputError(
+            f"line {commas[0]}: the comma in '{cells[commas[0]]}' could mark decimals or thousands. Use points."
+        )
     return {line: float(cell.replace(",", ".")) for line, cell in cells.items()}
 
 

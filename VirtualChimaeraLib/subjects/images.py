@@ -64,7 +64,7 @@ class LabelImage:
 
     def segment_names(self) -> dict[tuple[int, int], tuple[str, ...]]:
         """The name and the terminology of each (layer, value) of a Slicer segmentation."""
-        names = {}
+        names: dict[tuple[int, int], tuple[str, ...]] = {}
         for prefix in (key.removesuffix("ID") for key in self.header if re.fullmatch(r"Segment\d+_ID", key)):
             layer = self.header.get(f"{prefix}Layer", prefix[len("Segment") : -1])
             value = self.header.get(f"{prefix}LabelValue", "1")

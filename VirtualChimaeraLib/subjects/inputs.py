@@ -11,7 +11,7 @@ from typing import Any
 
 from ..runtime.errors import InputError, blaming
 from ..runtime.outputs import file_stem
-from ..runtime.tables import numbers_in, read_table
+from ..runtime.tables import is_missing, numbers_in, read_table
 from .kinds import Kind, kind_of, stem_of
 from .schemes import Scheme
 
@@ -68,15 +68,15 @@ def _in_folder(root: Path, scheme: Scheme) -> list[SubjectInput]:
     found = [subject for files in _listings(root) for subject in _grouped(files, scheme, keep_all=False)]
     if not found:
         raise InputError(f"{root}: holds no label maps, contours or surfaces. Check the path, or name a manifest.")
-    # Where every patient's folder holds the same name, such as seg.nii.gz, the folder is the id.
-    uses = Counter(subject.id for subject in found)
-    below = [subject.place.relative_to(root).parts[:-1] for subject in found]
-    return [
-        replace(subject, id="_".join(parts if below.count(parts) == 1 else (*parts, subject.id)))
-        if uses[subject.id] > 1 and parts
-        else subject
-        for subject, parts in zip(found, below, strict=True)
-    ]
+    # Where every patient's folder holds the same name, such as seg.nii.gz or segmentations/, that folder is the id.
+    folders = [next(iter(subject.files)).parent.relative_to(root).parts for subject in found]
+    uses, tops = Counter(subject.id for subject in found), Counter(parts[:1] for parts in folders)
+    for index, (subject, parts) in enumerate(zip(found, folders, strict=True)):
+        if parts and tops[parts[:1]] == 1 and (uses[subject.id] > 1 or subject.id == parts[-1]):
+            found[index] = replace(subject, id=parts[0], source=str(root.absolute()))
+        elif parts and uses[subject.id] > 1:
+            found[index] = replace(subject, id="_".join(dict.fromkeys((*parts, subject.id))))
+    return found
 
 
 def _listings(folder: Path) -> Iterator[list[Path]]:
@@ -134,7 +134,7 @@ def _in_manifest(path: Path, scheme: Scheme) -> list[SubjectInput]:
         column for column in next(iter(rows.values())) if column not in ("id", "file", "labels", "source", "image")
     ]
     numbers = {column: numbers_in(rows, column) for column in others}
-    subjects = []
+    subjects, spellings = [], dict[str, str]()
     for line, row in rows.items():
         with blaming(f"line {line}"):
             if not row["file"]:
@@ -144,10 +144,13 @@ def _in_manifest(path: Path, scheme: Scheme) -> list[SubjectInput]:
             found = _in_folder(file, own_scheme) if file.is_dir() else _grouped([file], own_scheme, keep_all=True)
             if len(found) > 1:
                 raise InputError(f"{file} holds {len(found)} subjects. Give each a row.")
-        source = row.get("source") or f"{path.absolute()} {sorted(own_scheme.meanings.items())}"
-        covariates = {column: (numbers[column] or {}).get(line, row[column]) for column in others if row[column]}
+        stated = spellings.setdefault(row.get("source", "").casefold(), row.get("source", ""))
+        source = stated or f"{path.absolute()} {sorted(own_scheme.meanings.items())}"
+        covariates = {
+            column: (numbers[column] or {}).get(line, row[column]) for column in others if not is_missing(row[column])
+        }
         image = _beside(path, row["image"]) if row.get("image") else None
-        subject_id, named = row.get("id") or found[0].id, bool(row.get("source"))
+        subject_id, named = row.get("id") or found[0].id, bool(stated)
         subjects.append(SubjectInput(subject_id, found[0].files, own_scheme, source, covariates, named, image))
     return subjects
 
@@ -176,6 +179,6 @@ def _checked(subjects: list[SubjectInput]) -> list[SubjectInput]:
             raise InputError(f"{subject.place}: its id is too long for a file name. Give it a shorter one.")
         if (other := first.setdefault(subject.id.casefold(), subject)) is not subject:
             raise InputError(
-                f"{other.place} and {subject.place} share the id '{subject.id}'. Give them ids of their own in a manifest."
+                f"{other.place} and {subject.place} share the id '{subject.id}'. Set their ids in a manifest."
             )
     return subjects

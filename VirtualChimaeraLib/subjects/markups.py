@@ -13,6 +13,9 @@ from ..runtime.errors import InputError
 from ..runtime.tables import read_text
 from .contours import resampled_outline
 
+_OUTLINES = dict.fromkeys(("Curve", "ClosedCurve", "Fiducial"), True) | dict.fromkeys(
+    ("Line", "Angle", "Plane", "ROI"), False
+)
 _UNITS_MM = {"mm": 1.0, "um": 1e-3, "cm": 10.0, "m": 1e3}
 
 
@@ -27,7 +30,7 @@ def read_markups(path: Path) -> list[tuple[str, Array]]:
 
 
 def _points_of(markup: Mapping[str, Any]) -> Array:
-    if markup["type"] not in ("Curve", "ClosedCurve", "Fiducial"):
+    if not _OUTLINES[markup["type"]]:
         return np.zeros((0, 3))
     placed = [
         point["position"]

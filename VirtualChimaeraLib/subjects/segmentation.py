@@ -82,7 +82,7 @@ class Segmentation:
         """Whether each point lies where the labels say something."""
         indices = self.grid.to_indices(points)
         beyond = np.stack([indices < -0.5, indices > np.array(self.grid.shape) - 0.5], axis=2)
-        return ~(beyond & self.cut_ends).any(axis=(1, 2))
+        return np.count_nonzero(beyond & self.cut_ends, axis=(1, 2)) == 0
 
 
 def _without_specks(patch: Patch) -> Patch:

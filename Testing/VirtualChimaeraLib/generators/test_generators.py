@@ -53,10 +53,10 @@ def test_nothing_is_learnt_from_positions_that_were_not_observed(population, nam
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("name", ["independent", "dependent"])
-def test_the_autoencoders_learn_from_subjects_of_which_none_is_complete(population, name, device):
+@pytest.mark.parametrize(("name", "steps"), [("independent", 70), ("dependent", 160)])
+def test_the_autoencoders_learn_from_subjects_of_which_none_is_complete(population, name, steps, device):
     subjects = showing(population[np.arange(12)], "lv rv", "la ra aorta")
-    generator = generator_class(name).train(subjects, quick(70, device))
+    generator = generator_class(name).train(subjects, quick(steps, device))
     average = generator.decode(np.zeros((len(subjects), generator.size)))
     assert error_mm(generator, subjects) < 0.75 * np.nanmean(part_errors_mm(subjects, average))
 

@@ -96,7 +96,7 @@ def read_manifest(folder, text):
 @pytest.mark.parametrize(
     "text",
     [
-        "id,file,labels,weight\n007,in/a.nii,acdc,70.5\né,b.nii,,\n",
+        "id,file,labels,weight\n007,in/a.nii,acdc,70.5\né,b.nii,,n/a\n",
         "\ufeffID;File;Labels;Weight\r\n007;in\\a.nii;ACDC;70,5\r\n;;;\r\né;b.nii;;\r\n",
         "Cohort of 2026\n\nid\tfile\tlabels\tweight\t\n007\tin/a.nii\t1=rv,2=myo\t70.5\t\n\né\tb.nii\n",
         'sep=,\n weight , "file",id ,labels\n"70,5", in/a.nii ,007,"1=rv,3=lv"\n,b.nii,é,',
@@ -119,6 +119,8 @@ def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, text):
         ("id,file,labels\na,a.nii,1=lv,2=rv\n", "line 2 has more cells"),
         ("id,file,labels\na,a.nii,acdx\n", "line 2: 'acdx'"),
         ("id;file;dose\na;a.nii;1,234\n", "decimals or thousands"),
+        ("id;file;dose\na;a.nii;70,5\nb;b.nii;1.200\n", "decimals or thousands"),
+        ("id,file,kg\na,a.nii,70\nb,b.nii,81\nc,c.nii,about 60\n", "line 4: 'about 60'"),
         ("id,file\né,a.nii\n".encode("cp1252"), "UTF-8"),
     ],
 )

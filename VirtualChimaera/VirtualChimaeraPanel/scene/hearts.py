@@ -17,7 +17,7 @@ from . import nodes
 
 IN_PLACE = Similarity(np.eye(3), np.zeros((1, 3)))
 UNCERTAINTY = "uncertainty_mm"
-_COLOUR_MAP = "vtkMRMLColorTableNodeReverseRainbow"
+_COLOUR_MAP = "vtkMRMLColorTableNodeFileViridis.txt"
 _CREASE_DEG = 50
 
 
@@ -33,7 +33,7 @@ def show_heart(
     transform.SetName(f"{name} placement")
     transform.SetMatrixTransformToParent(nodes.to_ras_matrix(placement.matrix, placement.shift, from_lps=True))
 
-    models, uncertainty = [], mesh.point_arrays.get(UNCERTAINTY)
+    models, uncertainty = list[Any](), mesh.point_arrays.get(UNCERTAINTY)
     for piece, (regions, colour) in _pieces(anatomy, walls, blood).items():
         model = existing.pop(f"{slot}/{piece}", None) or _new_model(f"{slot}/{piece}", item, colour)
         triangles = mesh.boundary(regions)

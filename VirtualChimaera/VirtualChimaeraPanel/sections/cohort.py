@@ -59,9 +59,8 @@ class CohortSection(Section):
         if self.is_new("cohort", cohort):
             measurements = cohort.measurements if cohort else {}
             names = [name.replace("_", " ") for name in next(iter(measurements.values()), {})]
-            self.fill(
-                ui.heartsTable, [_("Heart"), *names], [(name, *row.values()) for name, row in measurements.items()]
-            )
+            rows = [(name, *row.values()) for name, row in measurements.items()]
+            self.fill(ui.heartsTable, [_("Heart"), *names], rows, sortable=True)
             ui.heartSlider.maximum = max(len(measurements) - 1, 0)
         ui.heartsTable.visible = cohort is not None
         ui.heartSlider.value, ui.sideBySideSpin.value = settings.heart, settings.side_by_side

@@ -93,7 +93,7 @@ class Section:
             combo.addItems(list(choices))
             combo.currentText = chosen
 
-    def fill(self, table: Any, header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    def fill(self, table: Any, header: Sequence[str], rows: Sequence[Sequence[Any]], *, sortable: bool = False) -> None:
         """Fill a table a few rows at a time, so that a large one does not hold up the window."""
         token = self._shown[table.objectName] = object()
         table.sortingEnabled, table.rowCount, table.columnCount = False, 0, len(header)
@@ -113,7 +113,7 @@ class Section:
                 qt.QTimer.singleShot(0, add_rows)
             else:
                 table.horizontalHeader().setSortIndicator(-1, qt.Qt.AscendingOrder)  # keep the order until asked
-                table.sortingEnabled = table.horizontalHeader().sectionsClickable()
+                table.sortingEnabled = sortable
 
         add_rows()
 
