@@ -24,12 +24,7 @@ LANDMARKS = 800
 
 
 def build_atlas(
-    inputs: Sequence[str | Path],
-    *,
-    labels: str,
-    out: str | Path,
-    overwrite: bool = False,
-    progress: Progress = console,
+    inputs: Sequence[str | Path], *, labels: str, out: str | Path, overwrite: bool = False, progress: Progress = console
 ) -> Atlas:
     """Build the heart atlas from the mean mesh of Rodero et al.
 

@@ -62,12 +62,7 @@ def _single(model: Model, name: str, points: Array, recipe: dict[str, Any], out:
     def fill(folder: Path) -> None:
         with new_cohort(folder, atlas, overwrite=False) as draft:
             row = store_heart(draft, name, atlas.mesh.moved_to(member.points), atlas.anatomy)
-            provenance = {
-                **recipe,
-                "redraws": 0,
-                "untangled": int(member.repaired),
-                "model": model.description,
-            }
+            provenance = {**recipe, "redraws": 0, "untangled": int(member.repaired), "model": model.description}
             finish_cohort(draft, atlas.anatomy, [row], provenance)
 
     return Cohort.made(out, fill)

@@ -43,10 +43,7 @@ def generate(
         raise InputError(f"'{sampling}' is not a way of sampling. Use one of: {', '.join(SAMPLINGS)}.")
 
     def fill(folder: Path) -> None:
-        with (
-            new_cohort(folder, model.atlas, overwrite) as draft,
-            Workers(workers, n // _HEARTS_PER_WORKER) as pool,
-        ):
+        with new_cohort(folder, model.atlas, overwrite) as draft, Workers(workers, n // _HEARTS_PER_WORKER) as pool:
             make = partial(_make_heart, _Order(model.path, model.description["fingerprint"], draft, seed, sampling))
             meter, rows, redraws, repaired = Meter("Generating", n, progress), [], 0, 0
             for row, own_redraws, own_repaired in pool.map(make, range(n)):

@@ -102,11 +102,7 @@ def _pending(study: Study, subjects: list[SubjectInput], overwrite: bool) -> lis
         if not subject.named_source:
             source = names.setdefault(hashlib.sha256(os.fsencode(source)).hexdigest()[:12], f"source {len(names) + 1}")
         tasks.append(
-            Task(
-                study.path,
-                subject,
-                Subject(subject.id, "", "", source, subject.covariates, fingerprint, arrival),
-            )
+            Task(study.path, subject, Subject(subject.id, "", "", source, subject.covariates, fingerprint, arrival))
         )
     for task in tasks:
         if old := records.get(task.record.id.casefold()):

@@ -88,8 +88,7 @@ class Study(Stored):
             for s in self.records().values()
         ]
         return sorted(
-            subjects,
-            key=lambda s: (_SEVERITY[s.status], s.figures.get("dice", 1), -s.figures.get("distance_mm", 0)),
+            subjects, key=lambda s: (_SEVERITY[s.status], s.figures.get("dice", 1), -s.figures.get("distance_mm", 0))
         )
 
     def __len__(self) -> int:

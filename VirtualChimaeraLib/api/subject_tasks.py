@@ -1,5 +1,6 @@
 """The work on one subject, as a worker process does it."""
 
+import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -36,9 +37,9 @@ def survey(task: Task) -> list[Guess]:
         if not isinstance(evidence, Evidence):
             return []
         check_evidence(atlas, evidence)
-    except (InputError, OSError, MemoryError):
+        return list(coarse_fits(atlas, evidence, None))
+    except Exception:
         return []
-    return list(coarse_fits(atlas, evidence, None))
 
 
 def fit_and_store(task: Task) -> Subject:
@@ -57,6 +58,9 @@ def fit_and_store(task: Task) -> Subject:
         return failed(task, f"it cannot be opened ({error.strerror}). Check its permissions.")
     except MemoryError:
         return failed(task, "it needs more memory than is free. Crop it, or use fewer workers.")
+    except Exception as error:  # one odd subject must not end a batch
+        logging.getLogger(__name__).debug("Fitting %s failed", name, exc_info=True)
+        return failed(task, f"it could not be fitted ({type(error).__name__}). Check that its labels show this organ.")
 
     mesh = fit.mesh(atlas)
     write_mesh(study.file_of(name, "hearts", ".vtp"), mesh)

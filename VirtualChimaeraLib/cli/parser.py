@@ -36,16 +36,11 @@ def build_parser() -> argparse.ArgumentParser:
         return sub
 
     register = command(
-        "register",
-        "fit the atlas to segmentations; run again to resume or add subjects",
-        "STUDY",
-        parallel=True,
+        "register", "fit the atlas to segmentations; run again to resume or add subjects", "STUDY", parallel=True
     )
     register.add_argument("inputs", nargs="+", type=_path, metavar="INPUT", help="files, folders or a manifest table")
     register.add_argument(
-        "--labels",
-        metavar="SCHEME",
-        help="mmwhs, totalsegmentator, acdc, mnms, hvsmr, or a list: 1=la_blood,2=lv_wall",
+        "--labels", metavar="SCHEME", help="mmwhs, totalsegmentator, acdc, mnms, hvsmr, or a list: 1=la_blood,2=lv_wall"
     )
     template = register.add_mutually_exclusive_group()
     template.add_argument("--model", type=_path, help="use this model's atlas")

@@ -12,14 +12,7 @@ from ..generators.parts import PartExamples, PartFrame, Subjects
 from ..generators.settings import Run, Schedule
 from ..networks.device import choose_device
 from ..networks.training import Training
-from ..networks.weights import (
-    load_weights,
-    repeatable_inference,
-    seeded,
-    shape_major,
-    vertex_major,
-    weights_of,
-)
+from ..networks.weights import load_weights, repeatable_inference, seeded, shape_major, vertex_major, weights_of
 from ..runtime.arrays import Array
 from .closing import closer_of
 from .networks import NonRigidNetwork, SimilarityNetwork

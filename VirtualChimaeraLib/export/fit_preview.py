@@ -26,8 +26,7 @@ def _blank() -> Image.Image:
 def contact_sheet(previews: Sequence[tuple[Path, str]]) -> Image.Image:
     """Preview files over their captions. A subject without a fit gets a grey tile."""
     return sheet(
-        [(Image.open(file).convert("RGB") if file.is_file() else _blank(), text) for file, text in previews],
-        3,
+        [(Image.open(file).convert("RGB") if file.is_file() else _blank(), text) for file, text in previews], 3
     )
 
 
@@ -57,11 +56,7 @@ def _planes(seen: Array, evidence: Evidence | None) -> list[tuple[Array, Array]]
 
 
 def _section(
-    mesh: RegionMesh,
-    structures: tuple[Structure, ...],
-    evidence: Evidence | None,
-    anatomy: Anatomy,
-    plane: Grid,
+    mesh: RegionMesh, structures: tuple[Structure, ...], evidence: Evidence | None, anatomy: Anatomy, plane: Grid
 ) -> Image.Image:
     colours = np.ones((*plane.shape[:2], 3))
     if evidence and (segmentation := evidence.segmentation):

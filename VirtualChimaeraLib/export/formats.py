@@ -25,10 +25,7 @@ def _write_stl(folder: Path, name: str, mesh: RegionMesh) -> None:
     for region in mesh.regions[1:]:
         triangles = mesh.boundary([region])
         facets = np.zeros(len(triangles), _STL_FACET)
-        facets["normal"], facets["corners"] = (
-            unit(area_vectors(mesh.points, triangles)),
-            mesh.points[triangles],
-        )
+        facets["normal"], facets["corners"] = (unit(area_vectors(mesh.points, triangles)), mesh.points[triangles])
         header = b"VirtualChimaera, millimetres. SPACE=LPS".ljust(80) + len(facets).to_bytes(4, "little")
         (folder / name / f"{file_stem(region)}.stl").write_bytes(header + facets.tobytes())
 

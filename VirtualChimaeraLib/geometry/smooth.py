@@ -8,10 +8,7 @@ from ..runtime.arrays import Array
 from .similarity import radius_of
 
 # The Gaussian process, in units of the shape's radius.
-_SCALES = (
-    (1.2, 0.04),
-    (0.25, 0.025),
-)  # reach and amplitude; without the short one, local detail bends the whole organ
+_SCALES = ((1.2, 0.04), (0.25, 0.025))  # reach and amplitude; without the short one, local detail bends the whole organ
 _STRAIN = 0.08
 
 

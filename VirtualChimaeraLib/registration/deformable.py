@@ -28,10 +28,7 @@ class Stage:
     breathing: bool = False  # moves slices, while the atlas is too stiff to follow their zigzag; skipped without any
 
 
-COARSE = (
-    Stage(4, 60, True, 30, 40, 0.8, 25),
-    Stage(4, 120, True, 20, 16, 0.8, 18),
-)
+COARSE = (Stage(4, 60, True, 30, 40, 0.8, 25), Stage(4, 120, True, 20, 16, 0.8, 18))
 FINE = (
     Stage(4, 120, True, 20, 30, 0.8, 12, breathing=True),
     Stage(5, 200, True, 14, 6, 1.0, 12),
@@ -59,7 +56,7 @@ class Deformation:
         self.misfit = np.inf
         samples, sites = evidence.samples, self.sites
         # A vessel that runs on past the atlas's lid says nothing about where the lid is.
-        seen = np.bincount(samples.structure, samples.areas) * pose.scale**2
+        seen = np.bincount(samples.structure, samples.areas, len(evidence.structures)) * pose.scale**2
         self._runs_on = sites.is_vessel & (seen > _RUNS_ON * np.bincount(sites.structure, sites.areas))
         self._free_lid = sites.on_lid & self._runs_on[sites.structure]
         self._beyond = np.zeros(len(samples), bool)
@@ -148,10 +145,7 @@ class Deformation:
     def _align_slices(self, matches: Matches) -> None:
         """Shift each slice within its plane by what the smooth shape leaves unexplained there."""
         slices, scale = self._evidence.samples.slice[matches.sample], self.pose.scale
-        normals, errors = (
-            matches.normals @ self.pose.rotation.T,
-            dot(matches.offsets, matches.normals) / scale,
-        )
+        normals, errors = matches.normals @ self.pose.rotation.T, dot(matches.offsets, matches.normals) / scale
         for index in np.unique(slices[slices != NO_SLICE]):
             own, axis = slices == index, self._evidence.slice_normals[index]
             weights = matches.weights[own]
@@ -160,9 +154,8 @@ class Deformation:
             # The fixed term keeps a short arc or a small apical ring from steering a whole slice.
             system = (weights * in_plane.T) @ in_plane + (0.05 * weights.sum() + (20 * self.unit_mm) ** 2) * np.eye(3)
             shift = -np.linalg.solve(system, (weights * unshifted) @ in_plane)
-            self.slice_shifts[index] = shift * (
-                1 - 1 / (1 + (dot(shift, shift) * (scale / (_LEAST_SHIFT * self.unit_mm)) ** 2) ** 2)
-            )
+            evidence = (np.linalg.norm(shift) * scale / (_LEAST_SHIFT * self.unit_mm)) ** 4
+            self.slice_shifts[index] = shift * evidence / (1 + evidence)
 
     def _deform(self, stage: Stage, matches: Matches, basis: Array, softness: Array) -> None:
         normals, vertex = matches.normals, self.sites.vertex[matches.site]

@@ -22,10 +22,7 @@ Status = Literal["ok", "review", "failed"]
 REVIEW_DICE, REVIEW_WALL_DICE, FAILED_DICE = 0.8, 0.7, 0.5
 _REVIEW_DISTANCE = 0.05  # of the fit's radius
 _REVIEW_MISFIT = 0.19  # what the coarse fit, which only allows plausible shapes, leaves unexplained
-_VESSEL_STRAY, _VESSEL_SLACK = (
-    0.1,
-    0.022,
-)  # a share of the vessel, plus this share of the atlas's radius cubed
+_VESSEL_STRAY, _VESSEL_SLACK = (0.1, 0.022)  # a share of the vessel, plus this share of the atlas's radius cubed
 _REVIEW_SHRINKAGE = 0.15  # of a chamber, against the rest of the organ
 
 
@@ -97,7 +94,7 @@ def _judged(atlas: Atlas, evidence: Evidence, deformation: Deformation, fit: Fit
         ]
     else:
         dice, within = overlaps(mesh, evidence.segmentation.shifted(shifts[:-1]), anatomy)
-        figures |= {"dice": float(np.mean(list(dice.values())))} if dice else {}
+        figures["dice"] = float(np.mean(list(dice.values())))
         figures |= {f"dice_{name}": value for name, value in dice.items()}
         for name, value in dice.items():
             if value < (REVIEW_DICE if name in anatomy.pools else REVIEW_WALL_DICE):

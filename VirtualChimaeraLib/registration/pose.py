@@ -45,10 +45,7 @@ def likely_poses(shape: Array, sites: Sites, samples: Samples, *, mirrored: bool
         for _ in range(rounds):
             moved, turned = poses(points), normals @ poses.rotation
             site = coarse[nearest(tree, features(moved, turned, structure, normal_mm))]
-            offsets, tilt = (
-                targets[site] - moved,
-                (target_normals[site] - turned) * dot(turned, turned)[..., None],
-            )
+            offsets, tilt = (targets[site] - moved, (target_normals[site] - turned) * dot(turned, turned)[..., None])
             errors = (dot(offsets, offsets) + normal_mm**2 * dot(tilt, tilt)) / (0.3 * radius) ** 2
             misfits = np.average(np.log1p(errors), axis=1, weights=trust[:count])
             weights = trust[:count] / (1 + errors)

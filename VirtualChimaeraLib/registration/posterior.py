@@ -9,13 +9,7 @@ _EXACT = 36  # the leading functions, which the data couple most, are solved for
 
 
 def most_likely(
-    basis: Array,
-    stiffness: Array,
-    pull: Array,
-    softness: Array,
-    freedom: float,
-    start: Array,
-    iterations: int,
+    basis: Array, stiffness: Array, pull: Array, softness: Array, freedom: float, start: Array, iterations: int
 ) -> Array:
     """Minimise ½ Σ uᵀ·stiffness·u − pullᵀ·u over u = basis @ c, plus the prior on c, by conjugate gradients.
 

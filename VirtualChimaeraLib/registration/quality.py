@@ -27,10 +27,11 @@ def overlaps(
     """Each structure's Dice coefficient; and for vessels, which run on, the share of the fit's inside the label."""
     regions = rasterise(mesh, segmentation.grid)
     dice, within = {}, {}
+    only_vessels = all(structure[0] in anatomy.vessels for structure in segmentation.masks)  # nothing else can grade it
     for structure, mask in segmentation.masks.items():
         fitted = np.logical_or.reduce([regions == mesh.regions.index(region) for region in structure])
         both, own, labelled = (np.count_nonzero(voxels) for voxels in (fitted & mask, fitted, mask))
-        if structure[0] in anatomy.vessels:
+        if structure[0] in anatomy.vessels and not only_vessels:
             within[structure[0]] = float(both / own) if own else 1.0  # none of it may be in view
         else:
             dice[name_of(structure)] = float(2 * both / (own + labelled))

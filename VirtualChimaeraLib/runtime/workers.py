@@ -53,10 +53,7 @@ class Workers:
             self._executor = None
 
     def map(
-        self,
-        function: Callable[[Task], Result],
-        tasks: Sequence[Task],
-        crashed: Callable[[Task], Result] | None = None,
+        self, function: Callable[[Task], Result], tasks: Sequence[Task], crashed: Callable[[Task], Result] | None = None
     ) -> Iterator[Result]:
         """Results in the order of `tasks`. `crashed` gives the result of a task that kills its worker."""
         if self._count == 1:

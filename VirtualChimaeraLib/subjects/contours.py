@@ -61,9 +61,7 @@ def evidence_of_contours(contours: Sequence[Contour]) -> Evidence:
     counts = [len(contour.points) for contour in contours]
     points = np.concatenate([contour.points for contour in contours])
     kinds = np.repeat(
-        [[structures.index(c.structure), plane] for c, plane in zip(contours, planes, strict=True)],
-        counts,
-        axis=0,
+        [[structures.index(c.structure), plane] for c, plane in zip(contours, planes, strict=True)], counts, axis=0
     )
     cells = np.column_stack([points // (_CELL * radius), kinds]).astype(int)
     _, points, kinds = pooled(cells, np.ones(len(points)), points, kinds)
@@ -108,9 +106,7 @@ def filled_stack(outlines: Sequence[Contour]) -> Segmentation | None:
     if np.abs(slices - slices.round()).max() > 0.1:
         return None
     grid = Grid(
-        tuple(((high - low) / spacing + 5.5).astype(int).tolist()),
-        (low - 2 * spacing) @ axes,
-        axes * spacing[:, None],
+        tuple(((high - low) / spacing + 5.5).astype(int).tolist()), (low - 2 * spacing) @ axes, axes * spacing[:, None]
     )
     masks = {outline.structure: np.zeros(grid.shape, bool) for outline in outlines}
     for outline, points, index in zip(outlines, indices, slices.round().astype(int), strict=True):

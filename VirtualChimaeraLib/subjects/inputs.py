@@ -110,17 +110,11 @@ def _grouped(files: list[Path], scheme: Scheme, *, keep_all: bool) -> list[Subje
     for file in files:
         owner, part = _split_name(file, scheme)
         groups[owner, None if part else file][file] = part
-    if (
-        "",
-        None,
-    ) in groups and not keep_all:  # the folder is one subject, and its other files are other organs
+    if ("", None) in groups and not keep_all:  # the folder is one subject, and its other files are other organs
         return [SubjectInput(folder.name, groups["", None], scheme, str(folder.parent))]
     return [
         SubjectInput(
-            stem_of(next(iter(members))) if len(members) == 1 else owner or folder.name,
-            members,
-            scheme,
-            str(folder),
+            stem_of(next(iter(members))) if len(members) == 1 else owner or folder.name, members, scheme, str(folder)
         )
         for (owner, _), members in groups.items()
     ]

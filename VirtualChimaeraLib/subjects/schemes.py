@@ -67,13 +67,7 @@ class Label:
     @property
     def is_named(self) -> bool:
         """False for a name such as "Segment_3", which says nothing."""
-        return bool(self.names) and not _words(self.names[0]) <= {
-            "segment",
-            "roi",
-            "region",
-            "structure",
-            "curve",
-        }
+        return bool(self.names) and not _words(self.names[0]) <= {"segment", "roi", "region", "structure", "curve"}
 
     def __str__(self) -> str:
         return self.names[0] if self.names else str(self.value)

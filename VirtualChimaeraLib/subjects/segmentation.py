@@ -14,6 +14,7 @@ from .schemes import Structure
 Box = tuple[slice, ...]
 
 _SPECK_SHARE = 0.05  # of a structure's largest piece
+_STRAY_SHARE = 0.003  # of the largest structure: a whole label this small is a slip of the brush
 _CUT_SHARE = 0.35  # an end this wide, against the widest section, is a cut and not a tip
 _THICK_RATIO, _THICK_MM = 2.4, 3.0
 
@@ -42,6 +43,8 @@ class Segmentation:
         cleaned = [_without_specks(patch) for patch in patches if patch.mask.any()]
         if not cleaned:
             raise InputError("its parts enclose nothing. Check that it was saved with its contents.")
+        voxels = [np.count_nonzero(patch.mask) for patch in cleaned]
+        cleaned = [patch for patch, count in zip(cleaned, voxels, strict=True) if count >= _STRAY_SHARE * max(voxels)]
         low = np.min([[axis.start for axis in patch.box] for patch in cleaned], axis=0)
         high = np.max([[axis.stop for axis in patch.box] for patch in cleaned], axis=0)
         masks: dict[Structure, Array] = {}

@@ -64,6 +64,16 @@ def test_pose_and_size_come_from_the_anatomy(fit, heart, seed, scale):
     assert surface_distance_mm(moved, mesh) < 0.4 * scale
 
 
+@pytest.mark.parametrize(
+    "regions", [("lv_wall",), ("lv_blood",), ("rv_blood",), ("la_blood",), ("ra_blood",), ("aorta_blood",)]
+)
+def test_one_structure_is_enough(fit, heart, grid, regions):
+    subject, mesh = fit(label_volume(heart, grid, {region: MMWHS[region] for region in regions}), grid)
+    assert (subject.status, subject.mirrored, subject.parts) == ("ok", False, [regions[0].split("_")[0]])
+    own = heart.vertices_of(regions)
+    assert np.linalg.norm(mesh.points - heart.points, axis=1)[own].mean() < 3.5  # the right way round, too
+
+
 def test_a_chamber_cut_by_the_image_edge_is_partly_seen_and_not_small(fit, heart, grid):
     ventricle = heart.points[heart.vertices_of(["lv_blood"])]
     box = (slice(0, int(grid.to_indices(np.percentile(ventricle, 72, axis=0))[0])), slice(None), slice(None))

@@ -204,6 +204,7 @@ def test_floats_a_single_frame_and_specks_change_nothing(heart, atlas, tmp_path)
     labels = label_volume(heart, grid)
     expected = read(write_volume(tmp_path / "clean.nii", labels, grid), atlas)
     labels[1:4, 2:5, 1:3], labels[-3, -3, -3] = MMWHS["lv_blood"], MMWHS["la_blood"]
+    labels[4, -4, 4] = 850  # a label that is nothing but a speck
     sitk.WriteImage(sitk.JoinSeries([to_image(labels.astype(np.float32), grid)]), str(tmp_path / "odd.nii.gz"))
     assert_same_evidence(read(tmp_path / "odd.nii.gz", atlas), expected)
 
