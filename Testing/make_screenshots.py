@@ -61,7 +61,7 @@ def main(folder):
         app.window.grab().save(str(folder / "panel.png"))
         save(name, Image.open(folder / "panel.png"), [scene.pixels(zoom)], [view.pixels() for view in slices])
 
-    ui.sizeSpin.value = 100
+    ui.sizeSpin.value = 40
     app.click(ui.generateButton)
     scan = synthetic_scan(logic.cohort[0], folder / "scan.nrrd")
     slicer.util.setSliceViewerLayers(background=scan)

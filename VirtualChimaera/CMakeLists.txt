@@ -10,6 +10,7 @@ set(MODULE_PYTHON_SCRIPTS
   VirtualChimaeraPanel/scene/__init__.py
   VirtualChimaeraPanel/scene/hearts.py
   VirtualChimaeraPanel/scene/nodes.py
+  VirtualChimaeraPanel/scene/plots.py
   VirtualChimaeraPanel/scene/segmentations.py
   VirtualChimaeraPanel/scene/subjects.py
   VirtualChimaeraPanel/scene/views.py
@@ -20,6 +21,7 @@ set(MODULE_PYTHON_SCRIPTS
   VirtualChimaeraPanel/sections/inputs.py
   VirtualChimaeraPanel/sections/model.py
   VirtualChimaeraPanel/sections/section.py
+  VirtualChimaeraPanel/sections/specification.py
   VirtualChimaeraPanel/sections/status.py
   VirtualChimaeraPanel/sections/study.py
   VirtualChimaeraPanel/self_test.py

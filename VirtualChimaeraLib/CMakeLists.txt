@@ -5,13 +5,16 @@ set(MODULE_PYTHON_SCRIPTS
   api/__init__.py
   api/atlas_building.py
   api/cohort.py
+  api/cohort_writing.py
   api/completing.py
+  api/evaluating.py
   api/experiment.py
   api/exploring.py
   api/generating.py
   api/labels.py
   api/model.py
   api/registering.py
+  api/requests.py
   api/study.py
   api/subject_tasks.py
   api/training.py
@@ -25,15 +28,21 @@ set(MODULE_PYTHON_SCRIPTS
   cli/main.py
   cli/parser.py
   cohorts/__init__.py
+  cohorts/members.py
+  cohorts/population.py
   cohorts/sampling.py
   cohorts/shapes.py
+  cohorts/specification.py
+  cohorts/steering.py
   composition/__init__.py
   composition/closing.py
   composition/composer.py
   composition/networks.py
   composition/seams.py
   evaluation/__init__.py
+  evaluation/comparison.py
   evaluation/folds.py
+  evaluation/report.py
   evaluation/tables.py
   evaluation/trial.py
   export/__init__.py
@@ -68,6 +77,7 @@ set(MODULE_PYTHON_SCRIPTS
   meshing/sampling.py
   meshing/tetrahedra.py
   metrics/__init__.py
+  metrics/gauges.py
   metrics/measurements.py
   metrics/population.py
   networks/__init__.py
@@ -119,21 +129,25 @@ set(MODULE_PYTHON_SCRIPTS
 set(MODULE_PYTHON_RESOURCES
   assets/heart.json
   assets/heart_atlas.npz
+  assets/heart_measurements.json
   assets/labels.json
   assets/models/dependent/atlas.npz
   assets/models/dependent/composer.npz
   assets/models/dependent/generator.npz
   assets/models/dependent/layout.npz
   assets/models/dependent/model.json
+  assets/models/dependent/subjects.npz
   assets/models/independent/atlas.npz
   assets/models/independent/composer.npz
   assets/models/independent/generator.npz
   assets/models/independent/layout.npz
   assets/models/independent/model.json
+  assets/models/independent/subjects.npz
   assets/models/tapered/atlas.npz
   assets/models/tapered/generator.npz
   assets/models/tapered/layout.npz
   assets/models/tapered/model.json
+  assets/models/tapered/subjects.npz
   py.typed
   )
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .api.atlas_building import build_atlas
     from .api.cohort import Cohort, load_cohort
+    from .api.evaluating import evaluate
     from .api.experiment import experiment
     from .api.model import Model, load_model
     from .api.registering import register
@@ -24,6 +25,7 @@ __all__ = [
     "Model",
     "Study",
     "build_atlas",
+    "evaluate",
     "experiment",
     "load_atlas",
     "load_cohort",
@@ -36,6 +38,7 @@ __all__ = [
 _HOMES = {
     "api.atlas_building": ("build_atlas",),
     "api.cohort": ("Cohort", "load_cohort"),
+    "api.evaluating": ("evaluate",),
     "api.experiment": ("experiment",),
     "api.model": ("Model", "load_model"),
     "api.registering": ("register",),

@@ -31,8 +31,8 @@ def main(study, count=300):
     for name in bundled_models():
         model = vc.load_model(name)
         cohort = model.generate(int(count), seed=0, progress=silent)
-        columns = list(cohort.measurements[cohort.ids[0]])
-        virtual = np.array([list(row.values()) for row in cohort.measurements.values()])
+        columns = list(cohort.measurements[cohort.ids[0]])[:4]
+        virtual = np.array([list(row.values())[:4] for row in cohort.measurements.values()])
         real = np.array([[subject.figures[column] for column in columns] for subject in vc.load_study(study).usable()])
         report(
             name,

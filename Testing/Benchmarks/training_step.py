@@ -22,7 +22,7 @@ from VirtualChimaeraLib.generators.interface import generator_class
 from VirtualChimaeraLib.generators.parts import PartExamples, PartFrame, Subjects
 from VirtualChimaeraLib.networks.training import make_optimiser, take_step
 
-BATCH, SUBJECTS, ROUNDS = 16, 19, 5
+BATCH, SUBJECTS, ROUNDS = 16, 19, 7
 
 
 def main():

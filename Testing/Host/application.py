@@ -16,7 +16,7 @@ from packaging.requirements import Requirement
 from . import pythonqt, widgets
 from .pythonqt import QtWidgets, wrap
 
-LOGICS = ("Color", "Volumes", "Models", "SegmentationsModule", "Markups", "SubjectHierarchyModule")
+LOGICS = ("Color", "Volumes", "Models", "SegmentationsModule", "Markups", "Plots", "SubjectHierarchyModule")
 
 
 def _module(name, **members):

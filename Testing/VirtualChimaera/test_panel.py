@@ -156,6 +156,27 @@ def test_a_worker_that_dies_gives_a_readable_message(app, ui, logic):
     assert ui.generateButton.enabled
 
 
+def test_a_specified_cohort_is_generated_evaluated_and_plotted(app, ui, logic, study):
+    logic.open_study(study)
+    ui.conditionEdit.text = "200..100"
+    app.click(ui.addConditionButton)
+    assert "not a range" in ui.statusLabel.text
+    ui.conditionEdit.text, ui.sizeSpin.value = "160..175", 5
+    app.click(ui.addConditionButton)
+    app.choose(ui.fixedPartCombo, "la")
+    app.choose(ui.fixedSubjectCombo, "s7")
+    app.click(ui.generateButton)
+    for row in logic.cohort.measurements.values():
+        assert 160 <= row["lv_volume_ml"] <= 175
+        assert row["la_volume_ml"] == pytest.approx(study["s7"].figures["la_volume_ml"], rel=0.03)
+    app.click(ui.evaluateButton)
+    assert ui.openReportButton.enabled
+    (chart,) = slicer.util.getNodesByClass("vtkMRMLPlotChartNode")
+    assert chart.GetNumberOfPlotSeriesNodes() == 8
+    plotted = slicer.util.arrayFromTableColumn(chart.GetPlotSeriesNode().GetTableNode(), "lv_volume_ml virtual")
+    assert 160 <= plotted.min() < plotted.max() <= 175
+
+
 def test_a_folder_that_is_no_cohort_gives_a_message(app, ui, tmp_path):
     app.click(ui.openCohortButton, tmp_path)
     assert "no cohort here" in ui.statusLabel.text

@@ -27,7 +27,7 @@ from VirtualChimaeraLib.subjects.schemes import Label, Scheme, pairs_in
 
 from .job import Job
 from .samples import load_samples
-from .scene import hearts, subjects, views
+from .scene import hearts, plots, subjects, views
 from .viewing import Viewing
 from .work import required
 
@@ -141,9 +141,13 @@ class VirtualChimaeraLogic(Viewing):
 
     # Cohort
 
-    def generate(self, n: int, *, out: Out = None, wait: bool = True, **options: Any) -> Any:
+    def generate(self, n: int | None = None, *, out: Out = None, wait: bool = True, **options: Any) -> Any:
         """Generate a cohort from the current model and show it. `options` are those of `Model.generate`."""
         model = self._model()
+        if file := options.get("specification"):
+            options["specification"] = Path(file).absolute()  # the worker runs in another folder
+        if fixed := options.get("fixed"):
+            options["fixed"] = {**fixed, "study": Path(fixed.get("study") or self._study()).absolute()}
 
         def show_first(update: Update) -> None:
             if update.file and update.done == 1:
@@ -174,6 +178,22 @@ class VirtualChimaeraLogic(Viewing):
         """
         arguments = {"study": self._study(), "subjects": [subject_id], **options}
         return self._make_cohort("complete", "completed", arguments, out, wait)
+
+    def evaluate(self, *, out: Out = None, wait: bool = True) -> Any:
+        """Compare the current cohort with the current study, plot the main figures, and return the report's path."""
+        cohort, folder, model = self._cohort(), self._fresh("report", out), self.model
+        source = (
+            model if model and model.description["fingerprint"] == cohort.provenance["model"]["fingerprint"] else None
+        )
+
+        def finish(measurements: dict[str, Any]) -> Path:
+            plots.show_distributions(measurements, [f"{part}_volume_ml" for part in cohort.atlas.anatomy.chambers])
+            self.settings.report = str(folder / "report.html")
+            return folder / "report.html"
+
+        arguments = {"subject": cohort, "against": self._study(), "model": source, "out": folder}
+        job = self._prepare(torch=needs_torch(cohort.provenance["model"]["generator"]))
+        return self._run(job, "evaluate", arguments, finish, wait)
 
     def export(self, out: str | Path, *, format: str, wait: bool = True) -> Any:
         """Write the current cohort for other programs."""

@@ -8,10 +8,20 @@ from .sections.explore import ExploreSection
 from .sections.export import ExportSection
 from .sections.inputs import InputsSection
 from .sections.model import ModelSection
+from .sections.specification import SpecificationSection
 from .sections.status import StatusSection
 from .sections.study import StudySection
 
-_SECTIONS = (StatusSection, InputsSection, StudySection, ModelSection, CohortSection, ExploreSection, ExportSection)
+_SECTIONS = (
+    StatusSection,
+    InputsSection,
+    StudySection,
+    ModelSection,
+    CohortSection,
+    SpecificationSection,
+    ExploreSection,
+    ExportSection,
+)
 
 
 class Panel:

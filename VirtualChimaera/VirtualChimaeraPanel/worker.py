@@ -84,6 +84,7 @@ _COMMANDS: dict[str, Callable[..., Any]] = {
     "explore": lambda model, **options: vc.load_model(model).explore(**options),
     "chimaera": lambda model, **options: vc.load_model(model).chimaera(**options),
     "complete": lambda model, **options: vc.load_model(model).complete(progress=_progress, **options),
+    "evaluate": lambda **options: vc.evaluate(progress=_progress, **options)["measurements"],
     "export": lambda cohort, **options: vc.load_cohort(cohort).export(progress=_progress, **options),
 }
 

@@ -1,27 +1,21 @@
 """A folder of hearts, with their measurements and provenance."""
 
 import csv
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-from .. import __version__
-from ..atlas.anatomy import Anatomy
 from ..atlas.atlas import ATLAS_FILE, Atlas, load_atlas
 from ..export.formats import EXPORT_MARKER, write_export
 from ..geometry.mesh import RegionMesh
-from ..geometry.polydata import read_mesh, write_mesh
-from ..metrics.measurements import measure
-from ..runtime.archive import read_description, write_description
+from ..geometry.polydata import read_mesh
+from ..runtime.archive import read_description
 from ..runtime.errors import InputError
 from ..runtime.outputs import Stored, file_stem, result_folder
 from ..runtime.progress import Meter, Progress, console
-from ..runtime.tables import as_written, write_table
+from ..runtime.tables import as_written
 
 TABLE = "cohort.csv"
-_PICTURED = 6
 
 
 class Cohort(Stored):
@@ -41,7 +35,9 @@ class Cohort(Stored):
         try:
             with (self.path / TABLE).open(encoding="utf-8", newline="") as file:
                 rows = list(csv.DictReader(file))
-            return {as_written(row.pop("id")): {name: float(cell) for name, cell in row.items()} for row in rows}
+            return {
+                as_written(row.pop("id")): {n: float(cell) for n, cell in row.items() if n != "stratum"} for row in rows
+            }
         except (OSError, KeyError, TypeError, ValueError) as error:
             raise InputError(
                 f"{self.path / TABLE}: it is missing or has been changed. Generate the cohort again."
@@ -77,34 +73,6 @@ class Cohort(Stored):
 
 def heart_file(folder: Path, heart_id: str) -> Path:
     return folder / "hearts" / f"{file_stem(heart_id)}.vtp"
-
-
-def store_heart(folder: Path, heart_id: str, mesh: RegionMesh, anatomy: Anatomy) -> dict[str, Any]:
-    """Write one heart, and return its row of the table."""
-    write_mesh(heart_file(folder, heart_id), mesh)
-    return {"id": heart_id, **measure(mesh, anatomy)}
-
-
-@contextmanager
-def new_cohort(folder: Path, atlas: Atlas, overwrite: bool) -> Iterator[Path]:
-    """Yield a draft to store hearts in, which `finish_cohort` must complete."""
-    with result_folder(folder, Cohort.MARKER, overwrite) as draft:
-        (draft / "hearts").mkdir()
-        atlas.save(draft / ATLAS_FILE)
-        yield draft
-
-
-def finish_cohort(
-    draft: Path, anatomy: Anatomy, rows: Iterable[Mapping[str, Any]], provenance: Mapping[str, Any]
-) -> None:
-    from ..export.pictures import gallery  # reading a cohort, as the panel does, needs no drawing
-
-    table = list(rows)
-    write_table(draft / TABLE, table)
-    gallery({row["id"]: read_mesh(heart_file(draft, row["id"])) for row in table[:_PICTURED]}, anatomy).save(
-        draft / "preview.png"
-    )
-    write_description(draft / Cohort.MARKER, "cohort", {"version": __version__, "hearts": len(table), **provenance})
 
 
 def load_cohort(path: str | Path | Cohort) -> Cohort:

@@ -13,7 +13,8 @@ from ..generators.parts import Subjects
 from ..generators.settings import PRESETS, Run
 from ..runtime.errors import InputError
 from ..runtime.progress import Meter, Progress, Update
-from .cohort import Cohort, finish_cohort, new_cohort, store_heart
+from .cohort import Cohort
+from .cohort_writing import finish_cohort, new_cohort, store_heart
 from .model import Model
 from .study import Study, Subject
 
@@ -46,8 +47,7 @@ def complete_study(
     progress: Progress,
 ) -> Cohort:
     atlas, layout = model.atlas, model.layout
-    if study.atlas.fingerprint != atlas.fingerprint:
-        raise InputError(f"{study.path}: its atlas is not the model's. Register the subjects with that model.")
+    model.check_atlas(study)
     if not 0 <= samples <= MOST_SAMPLES or seed < 0:
         raise InputError(f"Ask for 0 to {MOST_SAMPLES} samples, with a seed of 0 or more.")
     used = [part.strip().lower() for part in (parts.split(",") if isinstance(parts, str) else parts or layout.rows)]
@@ -57,7 +57,7 @@ def complete_study(
     subjects = [subject for subject in chosen if set(subject.parts) & set(used)]
     if not subjects:
         raise InputError(f"{study.path}: no usable subject shows {', '.join(used)}. See its subjects.csv.")
-    in_use = np.concatenate([np.full(rows.stop - rows.start, part in used) for part, rows in layout.rows.items()])
+    in_use = layout.rows_of(used)
 
     def store(draft: Path, gaussian: TaperedGenerator, subject: Subject) -> list[dict[str, Any]]:
         seen = Subjects.of(layout, [study.positions(subject)])
@@ -72,7 +72,7 @@ def complete_study(
                     points, mirrored=subject.mirrored, uncertainty_mm=completion.uncertainty_mm.astype(np.float32)
                 )
                 name = f"{subject.id}~{len(rows)}" if rows else subject.id
-                rows.append(store_heart(draft, name, mesh, atlas.anatomy))
+                rows.append(store_heart(draft, name, mesh, atlas))
             elif not rows:
                 break
         return rows
@@ -93,6 +93,6 @@ def complete_study(
             if left_out:
                 progress(Update(f"Left out, as not ok, excluded or without those parts: {', '.join(left_out)}"))
             recipe = {"completed_from": used, "samples": samples, "seed": seed, "left_out": left_out}
-            finish_cohort(draft, atlas.anatomy, rows, {**recipe, "model": model.description})
+            finish_cohort(draft, model, rows, recipe)
 
     return Cohort.made(out, fill)

@@ -9,7 +9,8 @@ import numpy as np
 from ..generators.parts import PartFrame
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
-from .cohort import Cohort, finish_cohort, new_cohort, store_heart
+from .cohort import Cohort
+from .cohort_writing import finish_cohort, new_cohort, store_heart
 from .model import Model
 from .study import Study, load_study
 
@@ -40,8 +41,7 @@ def along_modes(model: Model, modes: Mapping[str, float], out: str | Path | None
 
 def from_donors(model: Model, source: Study | str | Path, donors: Mapping[str, str], out: str | Path | None) -> Cohort:
     study, layout = load_study(source), model.layout
-    if study.atlas.fingerprint != model.atlas.fingerprint:
-        raise InputError(f"{study.path}: its atlas is not the model's. Register the subjects with that model.")
+    model.check_atlas(study)
     parts = model.generator.decode(np.zeros((1, model.generator.size)))[0]
     for part, subject_id in donors.items():
         if part not in (subject := study[subject_id]).parts:
@@ -61,8 +61,8 @@ def _single(model: Model, name: str, points: Array, recipe: dict[str, Any], out:
 
     def fill(folder: Path) -> None:
         with new_cohort(folder, atlas, overwrite=False) as draft:
-            row = store_heart(draft, name, atlas.mesh.moved_to(member.points), atlas.anatomy)
-            provenance = {**recipe, "redraws": 0, "untangled": int(member.repaired), "model": model.description}
-            finish_cohort(draft, atlas.anatomy, [row], provenance)
+            row = store_heart(draft, name, atlas.mesh.moved_to(member.points), atlas)
+            provenance = {**recipe, "redraws": 0, "untangled": int(member.repaired)}
+            finish_cohort(draft, model, [row], provenance)
 
     return Cohort.made(out, fill)

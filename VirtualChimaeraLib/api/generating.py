@@ -1,18 +1,23 @@
 """Generating a cohort."""
 
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from ..cohorts.sampling import SAMPLINGS
-from ..runtime.errors import InputError
-from ..runtime.progress import Meter, Progress
-from ..runtime.workers import Workers
-from .cohort import Cohort, finish_cohort, heart_file, new_cohort, store_heart
-from .model import Model
+from threadpoolctl import threadpool_limits
 
-MOST_HEARTS = 100_000
+from ..cohorts.specification import allotted
+from ..runtime.outputs import check_output
+from ..runtime.progress import Meter, Progress, Update
+from ..runtime.workers import Workers
+from .cohort import Cohort, heart_file
+from .cohort_writing import finish_cohort, new_cohort, store_heart
+from .model import Model
+from .requests import Plan
+
 _HEARTS_PER_WORKER = 60  # fewer do not repay starting a process
 
 
@@ -20,59 +25,53 @@ _HEARTS_PER_WORKER = 60  # fewer do not repay starting a process
 class _Order:
     model: Path
     fingerprint: str
-    folder: Path
-    seed: int
-    sampling: str
+    request: str  # as JSON
 
 
 def generate(
     model: Model,
-    n: int,
-    seed: int,
-    sampling: str,
+    request: Mapping[str, Any],
     out: str | Path | None,
     workers: int | None,
     overwrite: bool,
     progress: Progress,
 ) -> Cohort:
-    if not 1 <= n <= MOST_HEARTS:
-        raise InputError(f"A cohort cannot have {n} hearts. Ask for 1 to {MOST_HEARTS:,}.")
-    if seed < 0:
-        raise InputError(f"The seed cannot be {seed}. Use 0 or more.")
-    if sampling not in SAMPLINGS:
-        raise InputError(f"'{sampling}' is not a way of sampling. Use one of: {', '.join(SAMPLINGS)}.")
+    if out:
+        check_output(Path(out), Cohort.MARKER, overwrite)
+    order, count = _Order(model.path, model.description["fingerprint"], json.dumps(request)), request["hearts"]
+    with threadpool_limits(1):
+        plan = _prepared(order)[1]
+    for note in plan.notes:
+        progress(Update(note))
 
     def fill(folder: Path) -> None:
-        with new_cohort(folder, model.atlas, overwrite) as draft, Workers(workers, n // _HEARTS_PER_WORKER) as pool:
-            make = partial(_make_heart, _Order(model.path, model.description["fingerprint"], draft, seed, sampling))
-            meter, rows, redraws, repaired = Meter("Generating", n, progress), [], 0, 0
-            for row, own_redraws, own_repaired in pool.map(make, range(n)):
+        with new_cohort(folder, model.atlas, overwrite) as draft, Workers(workers, count // _HEARTS_PER_WORKER) as pool:
+            tasks = list(enumerate(allotted(plan.strata, count)))
+            meter, rows, redraws, repaired = Meter("Generating", count, progress), [], 0, 0
+            for row, own_redraws, own_repaired in pool.map(partial(_make_heart, order, request["seed"], draft), tasks):
                 rows.append(row)
                 redraws, repaired = redraws + own_redraws, repaired + own_repaired
                 meter.advance(file=str(heart_file(draft, row["id"])))
-            provenance = {
-                "seed": seed,
-                "sampling": sampling,
-                "redraws": redraws,
-                "untangled": repaired,
-                "model": model.description,
-            }
-            finish_cohort(draft, model.atlas.anatomy, rows, provenance)
+            finish_cohort(
+                draft, model, rows, {"redraws": redraws, "untangled": repaired, "notes": plan.notes, "request": request}
+            )
 
     return Cohort.made(out, fill)
 
 
 @lru_cache(maxsize=1)
-def _model(path: Path, fingerprint: str) -> Model:
-    model = Model(path)
+def _prepared(order: _Order) -> tuple[Model, Plan]:
+    model = Model(order.model)
     model.atlas = replace(model.atlas)  # prepared afresh, on one thread as in any worker, so that it rounds alike
-    return model
+    return model, Plan(model, json.loads(order.request))
 
 
-def _make_heart(order: _Order, index: int) -> tuple[dict[str, Any], int, bool]:
-    model = _model(order.model, order.fingerprint)
-    member, atlas = model.shapes.draw(order.seed, index, order.sampling), model.atlas
-    row = store_heart(
-        order.folder, f"{atlas.anatomy.name}_{index:05d}", atlas.mesh.moved_to(member.points), atlas.anatomy
+def _make_heart(order: _Order, seed: int, folder: Path, task: tuple[int, int]) -> tuple[dict[str, Any], int, bool]:
+    (model, plan), (index, stratum) = _prepared(order), task
+    member, atlas = plan.drawers[stratum].draw(seed, index, plan.sampling), model.atlas
+    row = store_heart(folder, f"{atlas.anatomy.name}_{index:05d}", atlas.placed(member.points), atlas)
+    return (
+        row | ({"stratum": plan.strata[stratum].name} if len(plan.strata) > 1 else {}),
+        member.redraws,
+        member.repaired,
     )
-    return row, member.redraws, member.repaired

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 from ..atlas.anatomy import ASSETS
 from ..atlas.atlas import ATLAS_FILE, Atlas, load_atlas
 from ..atlas.layout import Layout
+from ..cohorts.specification import Where
 from ..generators.interface import Generator, generator_class, needs_torch
 from ..runtime.archive import read_archive, read_description, write_archive, write_description
 from ..runtime.arrays import Array
+from ..runtime.errors import InputError
 from ..runtime.outputs import Stored, result_folder
 from ..runtime.progress import Progress, console
 
@@ -72,21 +74,49 @@ class Model(Stored):
     def _arrays(self, name: str) -> dict[str, Array]:
         return read_archive(self.path / f"{name}.npz", name)[1]
 
+    @cached_property
+    def subjects(self) -> tuple[list[dict[str, Any]], Array]:
+        """Each training subject's covariates, and its code."""
+        description, arrays = read_archive(self.path / "subjects.npz", "subjects")
+        return description["covariates"], arrays["codes"].astype(float)
+
+    @property
+    def assumed(self) -> list[str]:
+        """The measurements that the training data never showed, whose values are therefore the atlas's."""
+        return [name for name in self.atlas.anatomy.measurements() if name not in self.description["measurements"]]
+
+    def check_atlas(self, study: "Study") -> None:
+        if study.atlas.fingerprint != self.atlas.fingerprint:
+            raise InputError(f"{study.path}: its atlas is not the model's. Register the subjects with that model.")
+
     def generate(
         self,
-        n: int,
+        n: int | None = None,
         *,
-        seed: int = 0,
-        sampling: str = "population",
+        seed: int | None = None,
+        sampling: str | None = None,
+        where: Where = None,
+        strata: Iterable[Mapping[str, Any]] | None = None,
+        fixed: Mapping[str, Any] | None = None,
+        specification: str | Path | None = None,
         out: str | Path | None = None,
         workers: int | None = None,
         overwrite: bool = False,
         progress: Progress = console,
     ) -> "Cohort":
-        """Draw `n` valid hearts. `sampling` is "population", or "uniform" for the paper's ±2 SD."""
-        from .generating import generate
+        """Draw `n` valid hearts; by default from the fitted population, with seed 0.
 
-        return generate(self, n, seed, sampling, out, workers, overwrite, progress)
+        `where` maps measurements and covariates to a range, a target or a category. Each of `strata` has a `share` and
+        its own `where`. `fixed` names a `study`, a `subject` and `parts` that every heart takes from it.
+        `specification` is a file with any of these, or a cohort's provenance.json.
+        """
+        from .generating import generate
+        from .requests import make_request
+
+        request = make_request(
+            self, specification, hearts=n, seed=seed, sampling=sampling, where=where, strata=strata, fixed=fixed
+        )
+        return generate(self, request, out, workers, overwrite, progress)
 
     def complete(
         self,
@@ -129,6 +159,7 @@ def write_model(
     description: Mapping[str, Any],
     generator: Generator,
     composer: Mapping[str, Array] | None,
+    subjects: tuple[list[dict[str, Any]], Array],
     overwrite: bool,
 ) -> None:
     archives = {"layout": generator.layout.arrays(), "generator": generator.arrays()} | (
@@ -139,6 +170,7 @@ def write_model(
         generator.layout.atlas.save(draft / ATLAS_FILE)
         for name, arrays in archives.items():
             write_archive(draft / f"{name}.npz", name, {}, arrays)
+        write_archive(draft / "subjects.npz", "subjects", {"covariates": subjects[0]}, {"codes": subjects[1]})
         write_description(draft / Model.MARKER, "model", {**description, "fingerprint": digest.hexdigest()[:16]})
 
 

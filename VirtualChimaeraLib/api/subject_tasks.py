@@ -9,7 +9,7 @@ import numpy as np
 from ..atlas.duplicates import signature_of
 from ..export.fit_preview import fit_preview
 from ..geometry.polydata import write_mesh
-from ..metrics.measurements import measure
+from ..metrics.measurements import ruler_of
 from ..registration.checks import check_evidence
 from ..registration.fit import adopt, fit_evidence
 from ..registration.orientation import Convention, Guess, coarse_fits
@@ -68,7 +68,8 @@ def fit_and_store(task: Task) -> Subject:
     with replacing(study.file_of(name, "previews", ".png")) as draft:
         fit_preview(mesh, evidence if isinstance(evidence, Evidence) else None, atlas.anatomy).save(draft, "PNG")
     parts = atlas.parts_shown(fit.observed)
-    measured = {key: value for key, value in measure(mesh, atlas.anatomy).items() if key.split("_")[0] in parts}
+    ruler = ruler_of(atlas)
+    measured = ruler.measure(fit.points, ruler.shown_by(fit.observed))
     figures = {key: round(value, 4) for key, value in fit.figures.items()} | measured
     return replace(
         task.record,

@@ -5,8 +5,10 @@ import shutil
 from collections.abc import Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 from .. import __version__
+from ..atlas.anatomy import Anatomy
 from ..atlas.duplicates import originals
 from ..atlas.layout import Layout
 from ..generators.choice import choose_generator
@@ -77,13 +79,29 @@ def train(
         "subjects": len(subjects),
         "subjects_by_part": dict(zip(subjects.layout.rows, subjects.parts_shown.sum(axis=0).tolist(), strict=True)),
         "couplings_from_prior": couplings,
+        **facts_about([subject for _, subject in members], subjects.layout.atlas.anatomy),
         "settings": asdict(settings),
         "version": __version__,
     }
-    model = Model.made(out, lambda folder: write_model(folder, description, trained, composer, overwrite))
+    known = [{"source": s.source} | s.covariates for _, s in members], trained.encode(subjects)
+    model = Model.made(out, lambda folder: write_model(folder, description, trained, composer, known, overwrite))
     if run.checkpoints:
         shutil.rmtree(run.checkpoints.parent, ignore_errors=True)
     return model
+
+
+def facts_about(subjects: list[Subject], anatomy: Anatomy) -> dict[str, Any]:
+    """What requests and reports need to know about the training subjects."""
+    shown = {name: [s.figures[name] for s in subjects if name in s.figures] for name in anatomy.measurements()}
+    return {
+        "covariates": ["source", *dict.fromkeys(name for subject in subjects for name in subject.covariates)],
+        "measurements": {
+            name: {"n": len(own), "min": min(own), "max": max(own)}
+            for name, own in shown.items()
+            if len(own) >= LEAST_SUBJECTS
+        },
+        "subject_fingerprints": sorted(subject.fingerprint for subject in subjects),
+    }
 
 
 def members_of(studies: Studies, include_review: bool) -> list[tuple[Study, Subject]]:

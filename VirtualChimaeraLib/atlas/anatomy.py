@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ..geometry.mesh import OUTSIDE
 
@@ -27,6 +28,16 @@ class Anatomy:
     def labelled_regions(self) -> tuple[str, ...]:
         """The regions that a subject's label can stand for. A lid is not the vessel that it is named after."""
         return tuple(region for region in self.regions[1:] if region not in self.openings)
+
+    def measurements(self) -> dict[str, list[Any]]:
+        """By name: the kind of gauge, and its arguments."""
+        volumes = {f"{part}_volume_ml": ["volume", region] for part, region in self.chambers.items()}
+        known = json.loads((ASSETS / "heart_measurements.json").read_bytes())
+        return volumes | {
+            name: gauge
+            for name, gauge in known.items()
+            if all(a in self.regions for a in gauge[1:] if isinstance(a, str))
+        }
 
     def part_of(self, region: str) -> str:
         """The first part that holds `region`."""

@@ -75,6 +75,10 @@ class Atlas:
         mesh = self.mesh.moved_to(mirror_image(points) if mirrored else points, **point_arrays)
         return mesh.turned_inside_out() if mirrored else mesh
 
+    def unmirrored(self, mesh: RegionMesh) -> Array:
+        """The points that `placed` was given."""
+        return mesh.points if np.array_equal(mesh.triangles[0], self.mesh.triangles[0]) else mirror_image(mesh.points)
+
     def save(self, path: Path) -> None:
         index = np.min_scalar_type(len(self.mesh.points) + len(self.interior))
         arrays = {

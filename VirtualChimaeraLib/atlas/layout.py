@@ -1,6 +1,6 @@
 """The atlas as the generators see it: coarser, and taken apart."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -67,6 +67,10 @@ class Layout:
             if len(in_a):
                 seams[a, b] = np.stack([in_a + rows_a.start, in_b + rows_b.start], axis=1)
         return seams
+
+    def rows_of(self, parts: Collection[str]) -> Array:
+        """(N,) whether each row belongs to one of `parts`."""
+        return np.concatenate([np.full(rows.stop - rows.start, part in parts) for part, rows in self.rows.items()])
 
     def arrays(self) -> dict[str, Array]:
         return {

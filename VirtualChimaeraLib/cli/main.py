@@ -20,11 +20,16 @@ def _execute(command: str, options: dict[str, Any]) -> None:
             vc.train(**options)
         case "generate":
             model = vc.load_model(options.pop("model", None))
+            if "fix" in options:
+                options["fixed"] = dict(zip(("study", "subject", "parts"), options.pop("fix"), strict=True))
             model.generate(**options)
             if note := model.description["note"]:
                 print(note, file=sys.stderr)
         case "complete":
             vc.load_model(options.pop("model", None)).complete(**options)
+        case "evaluate":
+            for check in vc.evaluate(**options)["checks"].values():
+                print(f"{'passed' if check['passed'] else 'FAILED'}: {check['text']}")
         case "experiment":
             vc.experiment(**options)
         case "export":

@@ -63,10 +63,39 @@ def build_parser() -> argparse.ArgumentParser:
         sub.add_argument("--resolution", type=int, metavar="VERTICES", help="how finely the model sees the atlas")
 
     generate = command("generate", "draw a cohort of valid hearts", "COHORT", parallel=True)
-    generate.add_argument("-n", type=int, required=True, help="how many")
+    generate.add_argument("-n", type=int, help="how many")
     generate.add_argument("--model", type=_path, help="a folder or a bundled name (default: knows 19 healthy adults)")
     generate.add_argument("--seed", type=int, help="the same seed gives the same cohort (default: 0)")
-    generate.add_argument("--sampling", metavar="NAME", help="population (default), or uniform within 2 SD")
+    generate.add_argument(
+        "--sampling", metavar="NAME", help="population (default), uniform, space-filling or extremes:MEASUREMENT"
+    )
+    generate.add_argument(
+        "--where",
+        action="append",
+        metavar="CONDITION",
+        help="such as lv_volume_ml=150..200 or group=DCM; may be repeated",
+    )
+    generate.add_argument(
+        "--fix",
+        nargs=3,
+        metavar=("STUDY", "SUBJECT", "PARTS"),
+        help="take these parts, such as lv,rv, from one subject",
+    )
+    generate.add_argument(
+        "--spec",
+        dest="specification",
+        type=_path,
+        metavar="FILE",
+        help="a specification, or a provenance.json to rebuild",
+    )
+
+    evaluate = command("evaluate", "compare a cohort or a model with real subjects", "DIR")
+    evaluate.add_argument("subject", type=_path, metavar="COHORT|MODEL")
+    evaluate.add_argument("--against", required=True, type=_path, metavar="STUDY")
+    evaluate.add_argument("--model", type=_path, help="the cohort's model, for generalisation")
+    evaluate.add_argument(
+        "--training", type=_path, metavar="STUDY", help="where to look for copies (default: --against)"
+    )
 
     complete = command("complete", "give each subject its likeliest whole heart, in place", "COHORT")
     complete.add_argument("study", type=_path, metavar="STUDY")

@@ -9,10 +9,7 @@ from ..atlas.untangle import untangler_of
 from ..composition.closing import closer_of
 from ..generators.interface import Generator
 from ..runtime.arrays import Array
-from ..runtime.errors import InputError
-from .sampling import SAMPLINGS
 
-_MOST_DRAWS = 20
 _MOST_REPAIR = 0.15  # of the atlas's radius; a shape that must move further is no longer the one that was drawn
 
 
@@ -30,7 +27,10 @@ class ShapeMaker:
 
     def welded(self, code: Array) -> Array:
         """The (V, 3) shape of a code, not yet proved valid."""
-        parts = self.generator.decode(code[None])[0]
+        return self.finished(self.generator.decode(code[None])[0])
+
+    def finished(self, parts: Array) -> Array:
+        """Likewise, of the generator's (N, 3) parts."""
         return closer_of(self.generator.layout)(parts if self.generator.assembled else self.compose(parts))
 
     def joined(self, parts: Array) -> Array:
@@ -46,13 +46,3 @@ class ShapeMaker:
         ):
             return None
         return Member(valid, bool(moved_mm))
-
-    def draw(self, seed: int, index: int, sampling: str) -> Member:
-        """Member `index` of a cohort. It depends on nothing else, so cohorts can be split and extended."""
-        rng, size = np.random.default_rng([seed, index]), self.generator.size
-        for redraws in range(_MOST_DRAWS):
-            if member := self.validated(self.welded(SAMPLINGS[sampling](rng, size))):
-                return Member(member.points, member.repaired, redraws)
-        raise InputError(
-            f"The model gave no valid shape in {_MOST_DRAWS} draws. Check its subjects' fits and train again."
-        )

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.stats import mannwhitneyu, wilcoxon
 
-from ..cohorts.sampling import SAMPLINGS
 from ..metrics.population import F1_THRESHOLDS_MM, acceptance_rate
 from .folds import AT_PCA_SIZE, METHODS, SEAMS
+from .trial import SAMPLINGS
 
 Folds = Sequence[Mapping[str, Any]]
 Table = dict[str, dict[str, dict[str, Any]]]  # row -> column -> mean, and maybe sd and p

@@ -8,16 +8,17 @@ import numpy as np
 
 from ..atlas.atlas import Atlas
 from ..atlas.untangle import untangler_of
-from ..cohorts.sampling import SAMPLINGS
+from ..cohorts.members import Drawer
 from ..cohorts.shapes import ShapeMaker
 from ..composition.seams import rigidly_aligned, seam_hausdorff_mm
 from ..generators.interface import Generator
 from ..generators.parts import Subjects
 from ..geometry.similarity import Similarity, rigid_distance
-from ..metrics.measurements import measure
+from ..metrics.measurements import ruler_of
 from ..metrics.population import f1_scores
 from ..runtime.arrays import Array
 
+SAMPLINGS = ("population", "uniform")
 WHOLE = "whole"
 _SPECIFICITY_STRIDE = 8  # a mean over every eighth vertex is as good, and there are many pairs
 
@@ -58,8 +59,9 @@ def generalisation(maker: ShapeMaker, truths: Sequence[Truth]) -> dict[str, dict
 def sampled(maker: ShapeMaker, truths: Sequence[Truth], count: int, seed: int) -> dict[str, dict[str, Any]]:
     """For each way of sampling: each shape's measurements, its distance to the nearest unseen subject, and redraws."""
     atlas, results = maker.generator.layout.atlas, {}
+    volumes = [f"{part}_volume_ml" for part in atlas.anatomy.chambers]
     for sampling in SAMPLINGS:
-        members = [maker.draw(seed, index, sampling) for index in range(count)]
+        members = [Drawer(maker).draw(seed, index, sampling) for index in range(count)]
         shapes, nearest = np.array([member.points for member in members]), dict[str, Array]()
         for truth in truths:
             for region, vertices in truth.regions(atlas).items():
@@ -69,7 +71,7 @@ def sampled(maker: ShapeMaker, truths: Sequence[Truth], count: int, seed: int) -
                 )
         results[sampling] = {
             "specificity_mm": {region: distances.tolist() for region, distances in nearest.items()},
-            "measurements": [measure(atlas.mesh.moved_to(shape), atlas.anatomy) for shape in shapes],
+            "measurements": [ruler_of(atlas).measure(shape, volumes) for shape in shapes],
             "redraws": sum(member.redraws for member in members),
         }
     return results

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from ..atlas.anatomy import Anatomy
 from ..geometry.grid import Grid
-from ..geometry.mesh import RegionMesh, unit
+from ..geometry.mesh import RegionMesh, plane_cut, unit
 from ..runtime.arrays import Array
 from ..subjects.evidence import NO_SLICE, Evidence
 from ..subjects.schemes import Structure
@@ -71,18 +71,11 @@ def _section(
     points = plane.to_indices(mesh.points)
     for structure in structures:
         dark = tuple(int(140 * value) for value in anatomy.colour_of(structure[0]))
-        for segment in _cut(points[mesh.boundary(structure)]).tolist():
+        corners = points[mesh.boundary(structure)]
+        for segment in plane_cut(corners, corners[:, :, 2])[:, :, [1, 0]].reshape(-1, 4).tolist():
             draw.line(segment, fill=dark, width=2)
     if evidence and not evidence.segmentation:
         dots = plane.to_indices(evidence.samples.points)
         for row, column, _ in dots[np.abs(dots[:, 2]) < 1].tolist():
             draw.ellipse((column - 2, row - 2, column + 2, row + 2), fill="darkorange")
     return image
-
-
-def _cut(corners: Array) -> Array:
-    """(N, 4): x and y of both ends of the line in which each triangle meets the plane of depth 0."""
-    following = np.roll(corners, -1, axis=1)
-    crossing = (corners[:, :, 2] > 0) != (following[:, :, 2] > 0)
-    start, end = corners[crossing], following[crossing]
-    return (start + (end - start) * (start[:, 2:] / (start[:, 2:] - end[:, 2:])))[:, [1, 0]].reshape(-1, 4)

@@ -89,6 +89,18 @@ def smallest_angles_deg(points: Array, triangles: Array) -> Array:
     return np.degrees(np.arccos(np.clip(cosines.max(axis=1), -1, 1)))
 
 
+def plane_cut(corners: Array, heights: Array) -> Array:
+    """(N, 2, 3): the segments in which (F, 3, 3) triangles reach height 0, all running the same way round."""
+    above = heights > 0
+    ends = []
+    for crossing in (above & ~np.roll(above, -1, axis=1), ~above & np.roll(above, -1, axis=1)):
+        face, start = np.nonzero(crossing)
+        end = (start + 1) % 3
+        share = heights[face, start] / (heights[face, start] - heights[face, end])
+        ends.append(corners[face, start] + share[:, None] * (corners[face, end] - corners[face, start]))
+    return np.stack(ends, axis=1)
+
+
 def compacted(points: Array, cells: Array) -> tuple[Array, Array]:
     """Only the points that `cells` use, and the cells renumbered to match."""
     used, renumbered = np.unique(cells, return_inverse=True)

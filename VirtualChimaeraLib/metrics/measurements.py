@@ -1,9 +1,35 @@
-"""The figures that a cohort's table gives for each shape."""
+"""The figures that studies and cohorts give for each shape."""
 
-from ..atlas.anatomy import Anatomy
-from ..geometry.mesh import RegionMesh
+from collections.abc import Iterable
+from functools import lru_cache
+
+from ..atlas.atlas import Atlas
+from ..runtime.arrays import Array
+from .gauges import KINDS
+
+_LEAST_OBSERVED = 0.5
 
 
-def measure(mesh: RegionMesh, anatomy: Anatomy) -> dict[str, float]:
-    volumes = mesh.volumes_ml()
-    return {f"{part}_volume_ml": round(volumes[region], 2) for part, region in anatomy.chambers.items()}
+class Ruler:
+    def __init__(self, atlas: Atlas) -> None:
+        self._atlas = atlas
+        self._gauges = {
+            name: KINDS[kind](atlas.mesh, *rest) for name, (kind, *rest) in atlas.anatomy.measurements().items()
+        }
+        self.names = list(self._gauges)
+
+    def measure(self, points: Array, names: Iterable[str] | None = None) -> dict[str, float]:
+        centred = points.astype(float) - points.mean(axis=0)
+        return {name: round(self._gauges[name].read(centred), 3) for name in (self.names if names is None else names)}
+
+    def shown_by(self, observed: Array) -> list[str]:
+        """The measurements that rest on what a subject showed. Its fit has the others too, but from the prior."""
+        volumes = {f"{part}_volume_ml" for part in self._atlas.parts_shown(observed)}
+        return [
+            name
+            for name, gauge in self._gauges.items()
+            if name in volumes or all(observed[own].mean() >= _LEAST_OBSERVED for own in gauge.needs)
+        ]
+
+
+ruler_of = lru_cache(maxsize=4)(Ruler)

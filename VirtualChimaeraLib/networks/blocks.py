@@ -22,7 +22,7 @@ class InstanceNorm(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         # With vertices first, this is a batch norm over B·C channels, for which PyTorch has a fused kernel.
         weight, bias = (values.expand(features.shape[1:]).flatten() for values in (self.weight, self.bias))
-        return nn.functional.batch_norm(features.flatten(1), None, None, weight, bias, True).view_as(features)
+        return nn.functional.batch_norm(features.flatten(1), None, None, weight, bias, True).view(features.shape)
 
 
 class _Elu(torch.autograd.Function):

@@ -1,6 +1,5 @@
 """Chebyshev graph convolution on a fixed graph."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -34,7 +33,7 @@ class ChebyshevConv(nn.Module):
 
     `weight[k]` is the transpose of `lins[k].weight` in torch-geometric's `ChebConv`. There is no bias,
     since a normalisation follows. The sum is evaluated as Σⱼ L̂ʲ X W'ⱼ, the same polynomial in powers,
-    where each term is one sparse and one dense product and needs no other pass over the features.
+    where a term is one sparse and one dense product, with no other pass over the features.
     """
 
     to_powers: Tensor
@@ -52,29 +51,23 @@ class ChebyshevConv(nn.Module):
         return _Polynomial.apply(features.contiguous(), weights, self.laplacian)
 
 
-def _powers(laplacian: SparseMatrix, features: Tensor, count: int) -> Iterator[Tensor]:
-    """X, L̂X, L̂²X and so on, each as (V·B, C)."""
-    rows = features.flatten(1)
-    for power in range(count):
-        rows = laplacian.times(rows) if power else rows
-        yield rows.view(-1, features.shape[2])
+def _powers(laplacian: SparseMatrix, features: Tensor, count: int) -> Tensor:
+    """X, L̂X, L̂²X and so on, side by side: (V, B, count·C)."""
+    powers = [features]
+    while len(powers) < count:
+        powers.append(laplacian.times(powers[-1].flatten(1)).view_as(features))
+    return torch.cat(powers, dim=2)
 
 
-def _horner(laplacian: SparseMatrix, features: Tensor, weights: Tensor) -> Tensor:
-    """Σⱼ L̂ʲ X Wⱼ with the sparse products on the output's channels."""
-    flat, (last, *others) = features.flatten(0, 1), weights.unbind()[::-1]
-    total = flat @ last
-    for weight in others:
-        total = laplacian.times(total.view(len(features), -1)).view_as(total).addmm_(flat, weight)
-    return total
-
-
-def _sum_of_products(terms: Iterator[Tensor], weights: Tensor) -> Tensor:
-    first, *others = weights.unbind()
-    total = next(terms) @ first
-    for term, weight in zip(terms, others, strict=True):
-        total.addmm_(term, weight)
-    return total
+def _linear_gradients(features: Tensor, weight: Tensor, gradient: Tensor) -> tuple[Tensor, Tensor]:
+    """Of `features @ weight.T` for (V, B, C) features, by them and by the weight."""
+    if features.is_cuda:
+        return gradient @ weight, gradient.flatten(0, 1).T @ features.flatten(0, 1)
+    # Posed as a 1 × 1 convolution, the products run in oneDNN, which uses vector units that the BLAS leaves idle.
+    images = (values.unsqueeze(2).permute(0, 3, 1, 2) for values in (gradient, features))
+    plain = (None, (1, 1), (0, 0), (1, 1), False, (0, 0), 1, (True, True, False))
+    by_features, by_weight, _ = torch.ops.aten.convolution_backward(*images, weight[:, :, None, None], *plain)
+    return by_features.permute(0, 2, 3, 1).squeeze(2), by_weight.flatten(1)
 
 
 class _Polynomial(torch.autograd.Function):
@@ -85,25 +78,21 @@ class _Polynomial(torch.autograd.Function):
         ctx.save_for_backward(features, weights)
         ctx.laplacian = laplacian
         order, inputs, outputs = weights.shape
-        if outputs <= inputs:
-            total = _horner(laplacian, features, weights)
-        else:
-            total = _sum_of_products(_powers(laplacian, features, order), weights)
+        if inputs < outputs:  # the sparse products go on the narrower side
+            return _powers(laplacian, features, order) @ weights.flatten(0, 1)
+        flat, (last, *lower) = features.flatten(0, 1), weights.unbind()[::-1]
+        total = flat @ last
+        for weight in lower:  # Horner's rule
+            total = laplacian.times(total.view(len(features), -1)).view_as(total).addmm_(flat, weight)
         return total.view(*features.shape[:2], outputs)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, Tensor, None]:
         features, weights = ctx.saved_tensors
-        gradient, by_weights = gradients[0].contiguous(), torch.empty_like(weights)
+        gradient, (order, inputs, outputs) = gradients[0].contiguous(), weights.shape
         if not ctx.needs_input_grad[0]:
-            for term, slot in zip(_powers(ctx.laplacian, features, len(weights)), by_weights, strict=True):
-                torch.mm(term.T, gradient.flatten(0, 1), out=slot)
-            return None, by_weights, None
-
-        def terms() -> Iterator[Tensor]:
-            columns = features.flatten(0, 1).T
-            for term, slot in zip(_powers(ctx.laplacian, gradient, len(weights)), by_weights, strict=True):
-                torch.mm(columns, term, out=slot)
-                yield term
-
-        return _sum_of_products(terms(), weights.transpose(1, 2)).view_as(features), by_weights, None
+            powers = _powers(ctx.laplacian, features, order).flatten(0, 1)
+            return None, (powers.T @ gradient.flatten(0, 1)).view_as(weights), None
+        powers = _powers(ctx.laplacian, gradient, order)
+        by_features, by_weights = _linear_gradients(features, weights.transpose(1, 2).flatten(0, 1), powers)
+        return by_features, by_weights.reshape(order, outputs, inputs).transpose(1, 2), None

@@ -22,6 +22,8 @@ _ROUNDS = 3
 _TAPER_REACH = 0.65  # of the radius
 _TAPER_SUBJECTS = 5  # with this many subjects, half of the covariance is tapered
 _SMOOTH_SUBJECTS = 0.15  # the smooth fields count for this many subjects
+# With as many subjects as a code has entries, their own modes crowd out the local ones that generalise.
+_MANY_SUBJECTS, _MANY_SHARE, _MANY_SMOOTH = 64, 0.55, 0.02
 _SIZE_SPREAD = 0.3  # of the logarithm of size, before any subject is seen
 
 
@@ -99,12 +101,15 @@ def learn_tapered(space: Space, points: Array, seen: Array, progress: Progress =
 def _regularised_modes(space: Space, factor: Array, subjects: float) -> Array:
     """The leading modes of the covariance factorᵀ·factor, mixed with its tapered copy and the smooth fields."""
     reference, radius = space.reference, radius_of(space.reference)
-    share = _TAPER_SUBJECTS / (_TAPER_SUBJECTS + subjects)
+    few, many = _TAPER_SUBJECTS / (_TAPER_SUBJECTS + subjects), min((subjects / _MANY_SUBJECTS) ** 2, 1)
+    share = max(few, _MANY_SHARE * many)
     taper = np.exp(-cdist(reference, reference, "sqeuclidean") / (2 * (_TAPER_REACH * radius) ** 2))
     weights = np.pad(np.kron(1 - share + share * taper, np.ones((3, 3))), (0, 1), constant_values=1 - share)
     weights[-1, -1] = 1
     covariance = (factor.T @ factor) * weights
-    covariance[:-1, :-1] += np.kron(space.smooth @ space.smooth.T, np.eye(3)) * (_SMOOTH_SUBJECTS / subjects)
+    covariance[:-1, :-1] += np.kron(space.smooth @ space.smooth.T, np.eye(3)) * max(
+        _SMOOTH_SUBJECTS / subjects, _MANY_SMOOTH * many
+    )
     # Tapering brings back some rotation, shift and growth, which the pose and the size stand for already.
     moves = [*rigid_moves(reference), reference]
     poses = np.linalg.qr(np.pad(np.reshape(moves, (7, -1)), ((0, 0), (0, 1))).T)[0]

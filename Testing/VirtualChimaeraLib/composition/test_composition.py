@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import VirtualChimaeraLib as vc
+from VirtualChimaeraLib.cohorts.members import Drawer
 from VirtualChimaeraLib.cohorts.shapes import ShapeMaker
 from VirtualChimaeraLib.composition.closing import closer_of
 from VirtualChimaeraLib.composition.seams import rigidly_aligned, seam_hausdorff_mm
@@ -60,6 +61,6 @@ def test_a_draw_that_cannot_be_mended_is_redrawn_and_counted(model, atlas):
         calls.append(rows)
         return rows * [-1, 1, 1] if len(calls) <= 2 else model.composer.compose(rows)
 
-    member = ShapeMaker(model.generator, first_two_folded).draw(0, 0, "population")
+    member = Drawer(ShapeMaker(model.generator, first_two_folded)).draw(0, 0, "population")
     assert member.redraws == 2
     assert faults(atlas.placed(member.points)) == []

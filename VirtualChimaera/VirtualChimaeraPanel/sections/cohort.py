@@ -1,9 +1,12 @@
 """Cohort: generating, browsing and placing hearts."""
 
+from typing import Any
+
 import slicer
 from slicer.i18n import tr as _
 
-from VirtualChimaeraLib.cohorts.sampling import SAMPLINGS
+from VirtualChimaeraLib.atlas.anatomy import heart_anatomy
+from VirtualChimaeraLib.cohorts.sampling import EXTREMES, SAMPLINGS
 
 from ..viewing import MOST_SIDE_BY_SIDE
 from .section import Section
@@ -14,7 +17,8 @@ class CohortSection(Section):
         ui, logic = self.ui, self.logic
         ui.volumeSelector.setMRMLScene(slicer.mrmlScene)
         ui.sideBySideSpin.maximum = MOST_SIDE_BY_SIDE
-        self.offer(ui.samplingCombo, list(SAMPLINGS))
+        extremes = [EXTREMES + name for name in heart_anatomy().measurements()]
+        self.offer(ui.samplingCombo, [*SAMPLINGS, *extremes])
         self.bind(ui.sizeSpin, "size")
         self.bind(ui.seedSpin, "seed")
         self.bind(ui.samplingCombo, "sampling")
@@ -41,7 +45,10 @@ class CohortSection(Section):
         self.on_click(ui.toSegmentationButton, lambda: logic.to_segmentation(reference=ui.volumeSelector.currentNode()))
 
     def _generate(self) -> None:
-        self.logic.generate(self.settings.size, seed=self.settings.seed, sampling=self.settings.sampling, wait=False)
+        settings = self.settings
+        fixed = {"subject": settings.fixed_subject, "parts": settings.fixed_part} if settings.fixed_subject else None
+        request: dict[str, Any] = {"where": settings.where, "fixed": fixed, "specification": settings.specification}
+        self.logic.generate(settings.size, seed=settings.seed, sampling=settings.sampling, wait=False, **request)
 
     def _open(self) -> None:
         if folder := self.ask_folder(_("Cohort folder")):

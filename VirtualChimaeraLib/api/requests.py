@@ -1,0 +1,136 @@
+"""A request for a cohort, as provenance.json and specification files hold it, and the drawers that fill it."""
+
+import base64
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..cohorts.members import Drawer, FixedParts
+from ..cohorts.population import Population, group_of
+from ..cohorts.sampling import EXTREMES, SAMPLINGS
+from ..cohorts.specification import Stratum, conditions, strata_of
+from ..cohorts.steering import bounds_of
+from ..runtime.errors import InputError, blaming
+from ..runtime.tables import read_text
+from .model import Model
+from .study import load_study
+
+MOST_HEARTS = 100_000
+_DEFAULTS: dict[str, Any] = {
+    "hearts": None,
+    "seed": 0,
+    "sampling": "population",
+    "where": {},
+    "strata": None,
+    "fixed": None,
+}
+_TAIL_SD = 1.96  # the extremes are the outer 2.5% on either side
+
+
+def read_specification(path: Path) -> dict[str, Any]:
+    """A specification file, or the request in a cohort's provenance.json."""
+    with blaming(path):
+        try:
+            stated = json.loads(read_text(path))
+        except json.JSONDecodeError as error:
+            raise InputError(f"line {error.lineno} is not JSON ({error.msg}). Correct it.") from error
+        if isinstance(stated, dict) and "request" in stated:
+            return {**stated["request"], "model": stated["model"]["fingerprint"]}
+        if not isinstance(stated, dict) or set(stated) - set(_DEFAULTS):
+            raise InputError(f"it is not a specification. Use only the keys {', '.join(_DEFAULTS)}.")
+    if isinstance(fixed := stated.get("fixed"), dict) and "study" in fixed:
+        fixed["study"] = path.parent / fixed["study"]
+    return stated
+
+
+def make_request(model: Model, file: str | Path | None, **given: Any) -> dict[str, Any]:
+    """Plain data that decides every heart. What is `given` overrides the file, and adds to its conditions."""
+    stated = read_specification(Path(file)) if file else {}
+    if stated.pop("model", model.description["fingerprint"]) != model.description["fingerprint"]:
+        raise InputError(f"{file}: that cohort came from another model. Give that model too.")
+    request = _DEFAULTS | stated | {key: value for key, value in given.items() if value is not None}
+    request["where"] = conditions(stated.get("where")) | conditions(given["where"])
+    hearts, seed, sampling = request["hearts"], request["seed"], request["sampling"]
+    if not isinstance(hearts, int | np.integer) or not 1 <= hearts <= MOST_HEARTS:
+        raise InputError(f"A cohort cannot have {hearts or 0} hearts. Ask for 1 to {MOST_HEARTS:,}.")
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise InputError(f"The seed cannot be {seed}. Use 0 or more.")
+    if sampling not in (*SAMPLINGS, *(EXTREMES + name for name in model.atlas.anatomy.measurements())):
+        raise InputError(f"'{sampling}' is not a way of sampling. Use {', '.join(SAMPLINGS)} or {EXTREMES}MEASUREMENT.")
+    if request["strata"]:
+        request["strata"] = [vars(stratum) for stratum in strata_of(None, request["strata"])]
+    if request["fixed"] and "points" not in request["fixed"]:
+        request["fixed"] = _with_points(model, request["fixed"])
+    return request | {"hearts": int(hearts), "seed": int(seed)}
+
+
+def _with_points(model: Model, fixed: Any) -> dict[str, Any]:
+    """The fixed parts with their shape, so that the request no longer needs the study."""
+    if not isinstance(fixed, Mapping) or set(fixed) != {"study", "subject", "parts"}:
+        raise InputError("Fixed parts need a study, a subject and parts. Give all three.")
+    study, layout = load_study(fixed["study"]), model.layout
+    model.check_atlas(study)
+    subject = study[fixed["subject"]]
+    parts = [
+        part.strip() for part in (fixed["parts"].split(",") if isinstance(fixed["parts"], str) else fixed["parts"])
+    ]
+    if not parts or not set(parts) <= set(subject.parts):
+        raise InputError(f"'{subject.id}' shows only {', '.join(subject.parts)}. Fix some of those parts.")
+    points = study.positions(subject)[0][layout.vertices[layout.rows_of(parts)]]
+    return {"subject": subject.id, "parts": parts, "points": base64.b64encode(points.astype("<f4").tobytes()).decode()}
+
+
+class Plan:
+    """The strata of a request, each with its drawer. Making one refuses what cannot be had."""
+
+    def __init__(self, model: Model, request: Mapping[str, Any]) -> None:
+        self._model, self._fixed, self.notes = model, None, list[str]()
+        if fixed := request["fixed"]:
+            points = np.frombuffer(base64.b64decode(fixed["points"]), "<f4").reshape(-1, 3).astype(float)
+            self._fixed = FixedParts(np.flatnonzero(model.layout.rows_of(fixed["parts"])), points)
+        self.sampling, self.strata = request["sampling"], strata_of(request["where"], request["strata"])
+        if self.sampling.startswith(EXTREMES):
+            name, self.sampling = self.sampling.removeprefix(EXTREMES), "population"
+            self.strata = [tail for stratum in self.strata for tail in self._tails(stratum, name)]
+        self.drawers = [self._drawer(stratum) for stratum in self.strata]
+
+    def _tails(self, stratum: Stratum, name: str) -> list[Stratum]:
+        if name in stratum.where:
+            raise InputError(f"{name} has both a range and extremes. Ask for one of them.")
+        steering = self._drawer(Stratum("", 1, {name: (None, None)} | stratum.where)).steering
+        assert steering is not None
+        low, high = np.exp(steering.centre[0] + np.array([-_TAIL_SD, _TAIL_SD]) * steering.spread[0]).tolist()
+        ends = {"low": (None, low), "high": (high, None)}
+        return [
+            Stratum(f"{stratum.name} {end}".strip(), stratum.share, stratum.where | {name: own})
+            for end, own in ends.items()
+        ]
+
+    def _drawer(self, stratum: Stratum) -> Drawer:
+        model, measurements = self._model, self._model.atlas.anatomy.measurements()
+        bounds = {name: bounds_of(name, own) for name, own in stratum.where.items() if name in measurements}
+        population = None
+        if others := {name: own for name, own in stratum.where.items() if name not in measurements}:
+            if unknown := set(others) - set(model.description["covariates"]):
+                known = ", ".join([*model.description["covariates"], *measurements])
+                raise InputError(
+                    f"'{min(unknown)}' is neither a measurement nor a covariate of this model. Use one of: {known}."
+                )
+            covariates, codes = model.subjects
+            population = Population.of_group(codes[group_of(covariates, others)])
+        drawer = Drawer(model.shapes, population, bounds, self._fixed)
+        for name, (low, high) in bounds.items():
+            seen = model.description["measurements"].get(name)
+            if seen is None:
+                self._note(f"No training subject showed {name}: its values are assumed.")
+            elif 0 < low < seen["min"] or seen["max"] < high < np.inf or low > seen["max"] or high < seen["min"]:
+                self._note(
+                    f"The request for {name} goes beyond the training subjects' {seen['min']:.3g} to {seen['max']:.3g}."
+                )
+        return drawer
+
+    def _note(self, text: str) -> None:
+        self.notes += [text] * (text not in self.notes)

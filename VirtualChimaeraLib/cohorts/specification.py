@@ -1,0 +1,86 @@
+"""What a cohort must be like."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from ..runtime.errors import InputError
+from ..runtime.tables import column_name
+
+# A range whose ends may be open, a target, or the accepted values of a category.
+Condition: TypeAlias = tuple[float | None, float | None] | float | list[str]
+Where: TypeAlias = Mapping[str, Any] | str | Iterable[str] | None
+
+_NUMBER = r"\s*([+-]?(?:\d+(?:\.\d+)?|\.\d+)(?:e[+-]?\d+)?)?\s*"
+
+
+@dataclass(frozen=True)
+class Stratum:
+    name: str
+    share: float
+    where: dict[str, Condition] = field(default_factory=dict)
+
+
+def conditions(where: Where) -> dict[str, Condition]:
+    """From a mapping, or from texts such as "lv_volume_ml=180..260" and "group=DCM|HCM"."""
+    if isinstance(where, Mapping):
+        pairs = list(where.items())
+    else:
+        texts = [
+            item
+            for text in ([where] if isinstance(where, str) else where or ())
+            for item in re.split(r"[,;]\s*(?=[^,;=]+=)", text)
+        ]
+        if malformed := [text for text in texts if "=" not in text]:
+            raise InputError(f"'{malformed[0]}' is not a condition. Write it like lv_volume_ml=150..200.")
+        pairs = [(text.partition("=")[0], text.partition("=")[2]) for text in texts]
+    found = {column_name(name): _condition(name, value) for name, value in pairs}
+    if len(found) < len(pairs):
+        raise InputError("A name has two conditions. Give each one range.")
+    return found
+
+
+def _condition(name: str, value: Any) -> Condition:
+    if isinstance(value, str):
+        if ends := re.fullmatch(rf"{_NUMBER}\.\.{_NUMBER}", value):
+            value = [None if end is None else float(end) for end in ends.groups()]
+        elif value.strip() and re.fullmatch(_NUMBER, value):
+            value = float(value)
+        else:
+            value = [choice.strip() for choice in value.split("|")]
+    if isinstance(value, int | float):
+        return float(value)
+    if isinstance(value, Sequence) and value and all(isinstance(choice, str) for choice in value):
+        return list(value)
+    if (
+        isinstance(value, Sequence)
+        and len(value) == 2
+        and all(end is None or isinstance(end, int | float) for end in value)
+    ):
+        low, high = value
+        if low is None or high is None or low < high:
+            return low, high
+    raise InputError(f"The condition on {name} is not a range from low to high, a number or a name. Correct it.")
+
+
+def strata_of(where: Where, strata: Iterable[Mapping[str, Any]] | None) -> list[Stratum]:
+    """Each stratum with the common conditions too; its own come first where both name the same thing."""
+    common, made = conditions(where), []
+    for number, entry in enumerate(strata or [{"name": "", "share": 1}], start=1):
+        share = entry.get("share") if isinstance(entry, Mapping) else None
+        if not isinstance(share, int | float) or not share > 0 or set(entry) - {"name", "share", "where"}:
+            raise InputError(
+                f"Stratum {number} is malformed. Give it a positive share, and optionally a name and a where."
+            )
+        made.append(Stratum(str(entry.get("name", number)), share, common | conditions(entry.get("where"))))
+    return made
+
+
+def allotted(strata: Sequence[Stratum], count: int) -> list[int]:
+    """Each member's stratum. Every beginning of the list keeps the shares, so a cohort can be extended."""
+    given, order = [0] * len(strata), []
+    for _ in range(count):
+        order.append(min(range(len(strata)), key=lambda index: (given[index] + 0.5) / strata[index].share))
+        given[order[-1]] += 1
+    return order
