@@ -11,6 +11,7 @@ from common import report
 
 import VirtualChimaeraLib as vc
 from VirtualChimaeraLib.evaluation.comparison import distributions
+from VirtualChimaeraLib.metrics.measurements import ruler_of
 from VirtualChimaeraLib.runtime.progress import silent
 
 
@@ -19,18 +20,20 @@ def timed(action):
     return action(), time.perf_counter() - started
 
 
-def default_sampling(study):
-    model = vc.load_model()
-    rows = list(model.generate(2000, progress=silent).measurements.values())
-    found = distributions(rows, [subject.figures for subject in study.usable()])
-    for name in list(found)[:4]:
-        own = found[name]
+def compare(title, virtual, real):
+    for name, own in list(distributions(virtual, real).items())[:4]:
         report(
-            name,
+            f"{title} {name}",
             mean_ratio=own["virtual"]["mean"] / own["real"]["mean"],
             sd_ratio=own["sd_ratio"],
             acceptance=own["acceptance"],
         )
+
+
+def default_sampling(study):
+    model = vc.load_model()
+    rows = list(model.generate(2000, progress=silent).measurements.values())
+    compare("bundled", rows, [subject.figures for subject in study.usable()])
     rare = {"lv_volume_ml": (float(np.quantile([row["lv_volume_ml"] for row in rows], 0.99)), None)}
     (_, plain_s), (cohort, rare_s) = (
         timed(lambda w=w: model.generate(100, where=w, workers=1, progress=silent)) for w in (None, rare)
@@ -58,6 +61,10 @@ def diagnoses(whole, acdc):
     unseen = acdc.usable()[::3]
     acdc.exclude(subject.id for subject in unseen)
     model = vc.train([whole, acdc], generator="tapered", progress=silent)
+    subjects = [subject.figures for study in (whole, acdc) for subject in study.usable()]
+    ruler, codes = ruler_of(model.atlas), np.random.default_rng(0).standard_normal((2000, model.generator.size))
+    drawn = [ruler.measure(model.shapes.welded(code), ruler.names[:4]) for code in codes]
+    compare("Rodero and ACDC", drawn, subjects)
     for group in ("DCM", "HCM"):
         rows = list(
             model.generate(128, where={"group": group}, sampling="space-filling", progress=silent).measurements.values()

@@ -9,13 +9,12 @@ import numpy as np
 from ..atlas.layout import Layout
 from ..geometry.smooth import farthest_points
 from ..priors.gaussian import ShapeGaussian
-from ..priors.tapered import Space, learn_principal, learn_tapered
+from ..priors.tapered import LATENT_SIZE, Space, learn_principal, learn_tapered
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
 from .parts import LEAST_SUBJECTS, Subjects
 from .settings import Run
 
-LATENT_SIZE = 64  # as many as the paper's independent generator has
 _LANDMARKS = 600
 _LIFT_NOISE, _ENCODING_NOISE = 0.002, 0.01  # of the atlas's radius
 

@@ -17,13 +17,14 @@ from ..runtime.progress import Meter, Progress, silent
 from .gaussian import ShapeGaussian
 
 RANK = 200
+LATENT_SIZE = 64  # the modes that codes use: as many as the paper's independent generator has
 NOISE = 0.03  # of the radius; it also stands for the modes beyond RANK
 _ROUNDS = 3
 _TAPER_REACH = 0.65  # of the radius
 _TAPER_SUBJECTS = 5  # with this many subjects, half of the covariance is tapered
 _SMOOTH_SUBJECTS = 0.15  # the smooth fields count for this many subjects
 # With as many subjects as a code has entries, their own modes crowd out the local ones that generalise.
-_MANY_SUBJECTS, _MANY_SHARE, _MANY_SMOOTH = 64, 0.55, 0.02
+_MANY_SHARE, _MANY_SMOOTH = 0.55, 0.02
 _SIZE_SPREAD = 0.3  # of the logarithm of size, before any subject is seen
 
 
@@ -100,24 +101,32 @@ def learn_tapered(space: Space, points: Array, seen: Array, progress: Progress =
 
 def _regularised_modes(space: Space, factor: Array, subjects: float) -> Array:
     """The leading modes of the covariance factorᵀ·factor, mixed with its tapered copy and the smooth fields."""
+    sample, many = factor.T @ factor, min((subjects / LATENT_SIZE) ** 2, 1)
+    share, smooth = _TAPER_SUBJECTS / (_TAPER_SUBJECTS + subjects), _SMOOTH_SUBJECTS / subjects
+    local = _mixed(space, sample, max(share, _MANY_SHARE * many), max(smooth, _MANY_SMOOTH * many))
+    size = len(local)
+    variances, directions = eigh(local.astype(np.float32), subset_by_index=(max(size - RANK, 0), size - 1))
+    modes = (directions * np.sqrt(variances.clip(min=0))).T[::-1]
+    if _MANY_SHARE * many > share:
+        # The strong taper only chooses the code's directions. Kept as their variances, it would narrow the volumes.
+        code = directions.T[::-1][:LATENT_SIZE]
+        variances, axes = np.linalg.eigh(code @ _mixed(space, sample, share, smooth) @ code.T)
+        modes[:LATENT_SIZE] = (axes * np.sqrt(variances.clip(min=0))).T[::-1] @ code
+    return modes
+
+
+def _mixed(space: Space, sample: Array, share: float, smooth: float) -> Array:
     reference, radius = space.reference, radius_of(space.reference)
-    few, many = _TAPER_SUBJECTS / (_TAPER_SUBJECTS + subjects), min((subjects / _MANY_SUBJECTS) ** 2, 1)
-    share = max(few, _MANY_SHARE * many)
     taper = np.exp(-cdist(reference, reference, "sqeuclidean") / (2 * (_TAPER_REACH * radius) ** 2))
     weights = np.pad(np.kron(1 - share + share * taper, np.ones((3, 3))), (0, 1), constant_values=1 - share)
     weights[-1, -1] = 1
-    covariance = (factor.T @ factor) * weights
-    covariance[:-1, :-1] += np.kron(space.smooth @ space.smooth.T, np.eye(3)) * max(
-        _SMOOTH_SUBJECTS / subjects, _MANY_SMOOTH * many
-    )
+    covariance = sample * weights
+    covariance[:-1, :-1] += np.kron(space.smooth @ space.smooth.T, np.eye(3)) * smooth
     # Tapering brings back some rotation, shift and growth, which the pose and the size stand for already.
     moves = [*rigid_moves(reference), reference]
     poses = np.linalg.qr(np.pad(np.reshape(moves, (7, -1)), ((0, 0), (0, 1))).T)[0]
     covariance -= poses @ (poses.T @ covariance)
-    covariance -= (covariance @ poses) @ poses.T
-    size = len(covariance)
-    variances, directions = eigh(covariance.astype(np.float32), subset_by_index=(max(size - RANK, 0), size - 1))
-    return (directions * np.sqrt(variances.clip(min=0))).T[::-1]
+    return covariance - (covariance @ poses) @ poses.T
 
 
 def learn_principal(space: Space, points: Array, seen: Array, share: float) -> ShapeGaussian:
