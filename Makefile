@@ -38,7 +38,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -e .
+	$(BIN)/python -m pip install --quiet -c requirements-dev.txt -e .
 	touch $@
 
 .venv/installed-dev: pyproject.toml requirements-dev.txt | $(BIN)/python

@@ -85,7 +85,7 @@ def main(folder):
     ui.modeSlider2.value = -20
     shoot("explore", "explore")
     app.click(ui.trainButton, wait=False)
-    app.until(lambda: ui.progressBar.value > 40)
+    app.until(lambda: ui.progressBar.value > 60)
     shoot("training", "model")
     app.click(ui.cancelButton)
 

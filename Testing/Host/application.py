@@ -125,7 +125,7 @@ class Application:
         table.SetTypeToUser()
         table.SetNumberOfColors(256)
         for index in range(256):
-            table.SetColor(index, *(np.interp(index / 255 * 4, range(5), channel) for channel in anchors.T))
+            table.SetColor(index, str(index), *(np.interp(index / 64, range(5), own) for own in anchors.T), 1.0)
         table.SetSingletonTag("FileViridis.txt")
         table.SetSaveWithScene(False)
         slicer.mrmlScene.AddNode(table)

@@ -169,6 +169,12 @@ def test_a_specified_cohort_is_generated_evaluated_and_plotted(app, ui, logic, s
     for row in logic.cohort.measurements.values():
         assert 160 <= row["lv_volume_ml"] <= 175
         assert row["la_volume_ml"] == pytest.approx(study["s7"].figures["la_volume_ml"], rel=0.03)
+    first = logic.cohort
+    app.click(ui.clearSpecificationButton)
+    ui.seedSpin.value, ui.sizeSpin.value = 9, 1
+    app.click(ui.loadSpecificationButton, [first.path / "provenance.json"])
+    app.click(ui.generateButton)
+    assert (logic.cohort.path != first.path, logic.cohort.measurements) == (True, first.measurements)
     app.click(ui.evaluateButton)
     assert ui.openReportButton.enabled
     (chart,) = slicer.util.getNodesByClass("vtkMRMLPlotChartNode")

@@ -164,7 +164,4 @@ def _conclude(study: Study, subjects: list[SubjectInput], progress: Progress, *,
 
 def _caption(subject: Subject) -> str:
     figures = [f"{name} {subject.figures[name]:.2f}" for name in ("dice", "distance_mm") if name in subject.figures]
-    return (
-        ", ".join([f"{subject.id}: {subject.status}", *figures, *["mirrored"] * subject.mirrored])
-        + f"\n{subject.reason}"
-    )
+    return ", ".join([f"{subject.id}: {subject.status}", *figures]) + f"\n{subject.remark}"

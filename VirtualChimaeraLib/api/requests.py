@@ -1,7 +1,6 @@
 """A request for a cohort, as provenance.json and specification files hold it, and the drawers that fill it."""
 
 import base64
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,39 +10,14 @@ import numpy as np
 from ..cohorts.members import Drawer, FixedParts
 from ..cohorts.population import Population, group_of
 from ..cohorts.sampling import EXTREMES, SAMPLINGS
-from ..cohorts.specification import Stratum, conditions, strata_of
+from ..cohorts.specification import DEFAULTS, Stratum, conditions, read_specification, strata_of
 from ..cohorts.steering import bounds_of
-from ..runtime.errors import InputError, blaming
-from ..runtime.tables import read_text
+from ..runtime.errors import InputError
 from .model import Model
 from .study import load_study
 
 MOST_HEARTS = 100_000
-_DEFAULTS: dict[str, Any] = {
-    "hearts": None,
-    "seed": 0,
-    "sampling": "population",
-    "where": {},
-    "strata": None,
-    "fixed": None,
-}
 _TAIL_SD = 1.96  # the extremes are the outer 2.5% on either side
-
-
-def read_specification(path: Path) -> dict[str, Any]:
-    """A specification file, or the request in a cohort's provenance.json."""
-    with blaming(path):
-        try:
-            stated = json.loads(read_text(path))
-        except json.JSONDecodeError as error:
-            raise InputError(f"line {error.lineno} is not JSON ({error.msg}). Correct it.") from error
-        if isinstance(stated, dict) and "request" in stated:
-            return {**stated["request"], "model": stated["model"]["fingerprint"]}
-        if not isinstance(stated, dict) or set(stated) - set(_DEFAULTS):
-            raise InputError(f"it is not a specification. Use only the keys {', '.join(_DEFAULTS)}.")
-    if isinstance(fixed := stated.get("fixed"), dict) and "study" in fixed:
-        fixed["study"] = path.parent / fixed["study"]
-    return stated
 
 
 def make_request(model: Model, file: str | Path | None, **given: Any) -> dict[str, Any]:
@@ -51,7 +25,7 @@ def make_request(model: Model, file: str | Path | None, **given: Any) -> dict[st
     stated = read_specification(Path(file)) if file else {}
     if stated.pop("model", model.description["fingerprint"]) != model.description["fingerprint"]:
         raise InputError(f"{file}: that cohort came from another model. Give that model too.")
-    request = _DEFAULTS | stated | {key: value for key, value in given.items() if value is not None}
+    request = DEFAULTS | stated | {key: value for key, value in given.items() if value is not None}
     request["where"] = conditions(stated.get("where")) | conditions(given["where"])
     hearts, seed, sampling = request["hearts"], request["seed"], request["sampling"]
     if not isinstance(hearts, int | np.integer) or not 1 <= hearts <= MOST_HEARTS:

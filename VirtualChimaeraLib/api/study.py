@@ -41,6 +41,13 @@ class Subject:
     def has_fit(self) -> bool:
         return bool(self.signature)
 
+    @property
+    def remark(self) -> str:
+        """Why it is not `ok`, and what was corrected: a moved slice makes a good fit look off."""
+        shift_mm = self.figures.get("largest_slice_shift_mm", 0)
+        corrections = ["mirrored"] * self.mirrored + [f"slices moved by up to {shift_mm:.0f} mm"] * (shift_mm >= 1)
+        return "; ".join(filter(None, [self.reason, *corrections]))
+
 
 @dataclass(frozen=True, eq=False)
 class Outline:

@@ -1,17 +1,27 @@
 """What a cohort must be like."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeAlias
 
-from ..runtime.errors import InputError
-from ..runtime.tables import column_name
+from ..runtime.errors import InputError, blaming
+from ..runtime.tables import column_name, read_text
 
 # A range whose ends may be open, a target, or the accepted values of a category.
 Condition: TypeAlias = tuple[float | None, float | None] | float | list[str]
 Where: TypeAlias = Mapping[str, Any] | str | Iterable[str] | None
 
+DEFAULTS: dict[str, Any] = {
+    "hearts": None,
+    "seed": 0,
+    "sampling": "population",
+    "where": {},
+    "strata": None,
+    "fixed": None,
+}
 _NUMBER = r"\s*([+-]?(?:\d+(?:\.\d+)?|\.\d+)(?:e[+-]?\d+)?)?\s*"
 
 
@@ -20,6 +30,22 @@ class Stratum:
     name: str
     share: float
     where: dict[str, Condition] = field(default_factory=dict)
+
+
+def read_specification(path: Path) -> dict[str, Any]:
+    """A specification file, or the request in a cohort's provenance.json."""
+    with blaming(path):
+        try:
+            stated = json.loads(read_text(path))
+        except json.JSONDecodeError as error:
+            raise InputError(f"line {error.lineno} is not JSON ({error.msg}). Correct it.") from error
+        if isinstance(stated, dict) and "request" in stated:
+            return {**stated["request"], "model": stated["model"]["fingerprint"]}
+        if not isinstance(stated, dict) or set(stated) - set(DEFAULTS):
+            raise InputError(f"it is not a specification. Use only the keys {', '.join(DEFAULTS)}.")
+    if isinstance(fixed := stated.get("fixed"), dict) and "study" in fixed:
+        fixed["study"] = path.parent / fixed["study"]
+    return stated
 
 
 def conditions(where: Where) -> dict[str, Condition]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, ClassVar, Protocol, Self
 
 from ..atlas.layout import Layout
@@ -56,6 +57,8 @@ def needs_torch(name: str) -> bool:
 def generator_class(name: str) -> type[Generator]:
     if name not in GENERATORS:
         raise InputError(f"'{name}' is not a generator. Use one of: {', '.join(GENERATOR_NAMES)}.")
+    if needs_torch(name) and find_spec("torch") is None:
+        raise InputError(f"The {name} generator needs PyTorch. Install it with: pip install torch")
     module, _, attribute = GENERATORS[name].partition(".")
     found: type[Generator] = getattr(import_module(f"{__package__}.{module}"), attribute)
     return found

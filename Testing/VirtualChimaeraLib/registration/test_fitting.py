@@ -102,6 +102,7 @@ def test_slices_shifted_by_breathing_are_put_back(fit, heart):
     subject, mesh = fit(labels, stack, "acdc")
     assert steady.figures["largest_slice_shift_mm"] < 1
     assert subject.figures["largest_slice_shift_mm"] == pytest.approx(6, abs=1.5)
+    assert (steady.remark, subject.remark.startswith("slices moved")) == ("", True)
     assert surface_distance_mm(heart, mesh, VENTRICLES) < 0.9
 
 

@@ -66,7 +66,7 @@ class CohortSection(Section):
         if self.is_new("cohort", cohort):
             measurements = cohort.measurements if cohort else {}
             names = [name.replace("_", " ") for name in next(iter(measurements.values()), {})]
-            rows = [(name, *row.values()) for name, row in measurements.items()]
+            rows = [(name, *(round(value, 2) for value in row.values())) for name, row in measurements.items()]
             self.fill(ui.heartsTable, [_("Heart"), *names], rows, sortable=True)
             ui.heartSlider.maximum = max(len(measurements) - 1, 0)
         ui.heartsTable.visible = cohort is not None

@@ -62,12 +62,12 @@ class ModelSection(Section):
         self.enable(ui.modelCombo, self.busy)
 
     def _plot(self, update: Update) -> None:
-        """The loss of the network that is training, against the share of its steps."""
+        """The loss of the network that is training, over its steps so far."""
         if update.loss is None:
             return
         if self.is_new("network", (self.logic.job, update.text)):
             self._losses = []
-        self._losses.append((update.done / update.total, update.loss))
+        self._losses.append((update.done, update.loss))
         width, top = max(self.ui.trainButton.width, 200), max(loss for _, loss in self._losses) or 1
         picture = qt.QPixmap(width, _PLOT_HEIGHT)
         picture.fill(qt.QColor("white"))
@@ -76,7 +76,9 @@ class ModelSection(Section):
         painter.drawText(4, 13, _("{step}: loss {loss:.2f}").format(step=update.text, loss=update.loss))
         painter.setPen(qt.QColor("firebrick"))
         shown = self._losses[:: len(self._losses) // _MOST_POINTS + 1]
-        points = [(round(x * width), round(_PLOT_HEIGHT - y / top * (_PLOT_HEIGHT - _MARGIN))) for x, y in shown]
+        points = [
+            (round(x / update.done * width), round(_PLOT_HEIGHT - y / top * (_PLOT_HEIGHT - _MARGIN))) for x, y in shown
+        ]
         for start, end in pairwise(points):
             painter.drawLine(*start, *end)
         painter.end()

@@ -6,7 +6,7 @@ from pathlib import Path
 import qt
 from slicer.i18n import tr as _
 
-from VirtualChimaeraLib.cohorts.specification import conditions
+from VirtualChimaeraLib.cohorts.specification import conditions, read_specification
 
 from .section import Section
 
@@ -33,7 +33,10 @@ class SpecificationSection(Section):
 
     def _load(self) -> None:
         if files := qt.QFileDialog.getOpenFileNames(self.ui.statusLabel, _("Specification file")):
-            self.settings.specification = files[0]
+            stated = read_specification(Path(files[0]))
+            shown = {"hearts": ("size", int), "seed": ("seed", int), "sampling": ("sampling", str)}
+            values = {name: stated[key] for key, (name, kind) in shown.items() if isinstance(stated.get(key), kind)}
+            self.settings.update(specification=files[0], **values)
 
     def _fix(self) -> None:
         self.settings.update(

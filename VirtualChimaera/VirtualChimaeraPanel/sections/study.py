@@ -47,7 +47,7 @@ class StudySection(Section):
                         round(subject.figures[name], 2) if name in subject.figures else ""
                         for name in ("dice", "distance_mm")
                     ),
-                    subject.reason or (_("mirrored") if subject.mirrored else ""),
+                    subject.remark,
                 )
                 for subject in (study.subjects if study else [])
             ]
