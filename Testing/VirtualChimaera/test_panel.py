@@ -13,6 +13,7 @@ import pytest
 import slicer
 
 import VirtualChimaeraLib as vc
+from Testing.Host.pythonqt import QtCore
 from VirtualChimaeraLib.geometry.validity import faults
 
 
@@ -46,7 +47,7 @@ def test_generate_browse_and_export_need_nothing_but_clicks(app, ui, logic, tmp_
     assert column(ui.heartsTable, 0) == logic.cohort.ids
     assert np.array_equal(logic.cohort[3].points, vc.load_model().generate(4, seed=7)[3].points)
 
-    ui.heartsTable.sortByColumn(1, 1)
+    ui.heartsTable.sortByColumn(1, QtCore.Qt.DescendingOrder)
     ui.heartsTable.setCurrentCell(0, 0)
     largest = max(logic.cohort.ids, key=lambda name: logic.cohort.measurements[name]["lv_volume_ml"])
     assert slicer.mrmlScene.GetFirstNodeByName(f"{largest} lv")
@@ -161,13 +162,14 @@ def test_a_specified_cohort_is_generated_evaluated_and_plotted(app, ui, logic, s
     ui.conditionEdit.text = "200..100"
     app.click(ui.addConditionButton)
     assert "not a range" in ui.statusLabel.text
-    ui.conditionEdit.text, ui.sizeSpin.value = "160..175", 5
+    ui.conditionEdit.text, ui.sizeSpin.value = "112..122", 5
     app.click(ui.addConditionButton)
     app.choose(ui.fixedPartCombo, "la")
     app.choose(ui.fixedSubjectCombo, "s7")
     app.click(ui.generateButton)
+    assert logic.cohort, ui.statusLabel.text
     for row in logic.cohort.measurements.values():
-        assert 160 <= row["lv_volume_ml"] <= 175
+        assert 112 <= row["lv_volume_ml"] <= 122
         assert row["la_volume_ml"] == pytest.approx(study["s7"].figures["la_volume_ml"], rel=0.03)
     first = logic.cohort
     app.click(ui.clearSpecificationButton)
@@ -180,7 +182,7 @@ def test_a_specified_cohort_is_generated_evaluated_and_plotted(app, ui, logic, s
     (chart,) = slicer.util.getNodesByClass("vtkMRMLPlotChartNode")
     assert chart.GetNumberOfPlotSeriesNodes() == 8
     plotted = slicer.util.arrayFromTableColumn(chart.GetPlotSeriesNode().GetTableNode(), "lv_volume_ml virtual")
-    assert 160 <= plotted.min() < plotted.max() <= 175
+    assert 112 <= plotted.min() < plotted.max() <= 122
 
 
 def test_a_folder_that_is_no_cohort_gives_a_message(app, ui, tmp_path):

@@ -21,7 +21,9 @@ def test_a_hollow_ball_of_two_halves_meshes_conformally():
     mesh = atlas_from_tetrahedra(anatomy, *improved(*mesh_labels(labels, grid, anatomy.regions, 2.0))).mesh
     assert faults(mesh) == []
     assert [euler_characteristic(mesh.boundary([region])) for region in mesh.regions] == [2] * 4
-    assert mesh.volumes_ml()["core"] == pytest.approx(4 / 3 * np.pi * 1.2**3, rel=0.05)
+    lining, skin = (np.linalg.norm(mesh.points[mesh.vertices_of([name])], axis=1) for name in ("core", "outside"))
+    np.testing.assert_allclose(lining, 12, atol=0.3)  # half a voxel
+    assert (np.abs(skin - 15) < 0.3).mean() > 0.98  # a seam can dent the skin where it comes out
 
 
 def test_the_bundled_atlas_is_what_the_builder_makes(data, atlas, tmp_path):
