@@ -106,3 +106,20 @@ def surface_distance_mm(truth, fit, regions=CHAMBERS):
         for a, b in ((truth, fit), (fit, truth))
     ]
     return float(np.mean(distances))
+
+
+LOBES = "1=core,2=lobe_1,3=lobe_2,4=lobe_3,5=stalk"
+
+
+def write_lobed_organ(path, seed, spacing_mm=1.2):
+    """Four unequal lobes on a core, each touching it and some each other, in a random pose."""
+    from scipy.spatial.transform import Rotation
+
+    rng = np.random.default_rng(seed)
+    centres = np.array([[0, 0, 0], [17, 2, 0], [6, 16, 5], [-13, 6, -9], [-2, -14, 13]]) + rng.normal(0, 1, (5, 3))
+    radii = np.array([[14, 12, 11], [13, 10, 9], [10, 12, 8], [9, 11, 12], [6, 11, 9]]) * rng.lognormal(0, 0.08, (5, 3))
+    grid = Grid.around(np.array([[-42.0] * 3, [42.0] * 3]), spacing_mm, 0)
+    at = grid.to_space(np.indices(grid.shape).transpose(1, 2, 3, 0)) @ Rotation.random(random_state=seed).as_matrix()
+    at /= rng.lognormal(0, 0.06)
+    reach = np.array([np.linalg.norm((at - centre) / own, axis=3) for centre, own in zip(centres, radii, strict=True)])
+    return write_volume(path, np.where(reach.min(axis=0) < 1, reach.argmin(axis=0) + 1, 0).astype(np.uint8), grid)

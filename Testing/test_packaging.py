@@ -17,7 +17,7 @@ from Utilities.build_extension import MODULES, ROOT, build, listed_files
 from Utilities.update_cmake_lists import shipped_files
 
 LAYERS = ["runtime", "geometry", "meshing", "atlas", "priors", "subjects", "registration", "networks", "generators",
-          "composition", "metrics", "cohorts", "export", "evaluation", "api", "cli"]  # fmt: skip
+          "composition", "metrics", "cohorts", "solids", "export", "evaluation", "api", "cli"]  # fmt: skip
 BUNDLED_WITH_SLICER = ["numpy", "scipy", "SimpleITK", "pydicom", "pillow", "packaging", "typing_extensions"]
 THE_HOST = ["slicer-core", "vtk", "PyQt5", "PyQt5-Qt5", "PyQt5-sip"]
 ENVIRONMENT = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "TEST_QT")}
@@ -42,7 +42,7 @@ assert not {"torch", "igl", "scipy"} & set(sys.modules) and not app.questions
 app.widget.ui.sizeSpin.value = 2
 app.click(app.widget.ui.generateButton)
 assert len(app.widget.logic.cohort) == 2, app.widget.ui.statusLabel.text
-assert len(app.questions) == 1 and len(installed) == 3, installed
+assert len(app.questions) == 1 and len(installed) == 4, installed
 assert app.widget.logic.model.path.is_relative_to(modules)
 assert len(app.widget.logic.add_samples()) == 8
 print("worked")
@@ -111,10 +111,10 @@ def test_the_wheel_generates_outside_the_checkout(tmp_path):
 
 def test_the_panel_installs_exactly_what_slicer_lacks():
     text = (ROOT / "VirtualChimaera/VirtualChimaeraPanel/dependencies.py").read_text()
-    wanted = [line for line in metadata.requires("virtual-chimaera") if "extra" not in line]
+    wanted = [line for line in metadata.requires("virtual-chimaera") if "cluster" not in line]
     bundled = {name.lower() for name in (*BUNDLED_WITH_SLICER, "vtk", "highdicom")}
     assert set(re.findall(r'"([\w-]+>=[\d.]+)"', text)) == {
-        line for line in wanted if Requirement(line).name.lower() not in bundled
+        line.partition(";")[0] for line in wanted if Requirement(line).name.lower() not in bundled
     }
 
 

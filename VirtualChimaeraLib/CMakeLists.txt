@@ -10,9 +10,12 @@ set(MODULE_PYTHON_SCRIPTS
   api/evaluating.py
   api/experiment.py
   api/exploring.py
+  api/exporting.py
   api/generating.py
   api/labels.py
+  api/mean_atlas.py
   api/model.py
+  api/on_atlas.py
   api/registering.py
   api/requests.py
   api/study.py
@@ -23,6 +26,8 @@ set(MODULE_PYTHON_SCRIPTS
   atlas/atlas.py
   atlas/duplicates.py
   atlas/layout.py
+  atlas/meshed.py
+  atlas/naming.py
   atlas/untangle.py
   cli/__init__.py
   cli/main.py
@@ -46,10 +51,17 @@ set(MODULE_PYTHON_SCRIPTS
   evaluation/tables.py
   evaluation/trial.py
   export/__init__.py
+  export/abaqus.py
+  export/febio.py
   export/fit_preview.py
-  export/formats.py
   export/label_maps.py
+  export/opencarp.py
+  export/openfoam.py
+  export/options.py
   export/pictures.py
+  export/surface_files.py
+  export/text.py
+  export/vtk_solids.py
   generators/__init__.py
   generators/batches.py
   generators/choice.py
@@ -63,18 +75,25 @@ set(MODULE_PYTHON_SCRIPTS
   geometry/__init__.py
   geometry/decimation.py
   geometry/grid.py
+  geometry/harmonic.py
   geometry/mesh.py
   geometry/polydata.py
   geometry/rasterise.py
   geometry/similarity.py
   geometry/smooth.py
+  geometry/tetrahedra.py
   geometry/topology.py
   geometry/validity.py
+  geometry/vtk_xml.py
   meshing/__init__.py
   meshing/conformal.py
+  meshing/mean_labels.py
   meshing/morphology.py
+  meshing/polish.py
   meshing/rodero.py
   meshing/sampling.py
+  meshing/settling.py
+  meshing/solid.py
   meshing/tetrahedra.py
   metrics/__init__.py
   metrics/gauges.py
@@ -111,6 +130,12 @@ set(MODULE_PYTHON_SCRIPTS
   runtime/progress.py
   runtime/tables.py
   runtime/workers.py
+  solids/__init__.py
+  solids/domain.py
+  solids/fibres.py
+  solids/mesher.py
+  solids/template.py
+  solids/volume_mesh.py
   subjects/__init__.py
   subjects/contours.py
   subjects/dicom.py
@@ -130,6 +155,7 @@ set(MODULE_PYTHON_RESOURCES
   assets/heart.json
   assets/heart_atlas.npz
   assets/heart_measurements.json
+  assets/heart_solver.json
   assets/labels.json
   assets/models/dependent/atlas.npz
   assets/models/dependent/composer.npz

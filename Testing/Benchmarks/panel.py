@@ -5,16 +5,10 @@ import time
 from pathlib import Path
 
 import numpy as np
-from common import ROOT, report
+from common import ROOT, report, seconds
 
 from Testing.Host.application import Application
 from Testing.Host.pythonqt import QtCore
-
-
-def seconds(action, *arguments):
-    started = time.perf_counter()
-    action(*arguments)
-    return time.perf_counter() - started
 
 
 def main(folder):

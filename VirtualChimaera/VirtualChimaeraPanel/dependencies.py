@@ -12,14 +12,22 @@ from slicer.i18n import tr as _
 
 from VirtualChimaeraLib.runtime.errors import InputError
 
-PACKAGES = ("libigl>=2.6.2", "loky>=3.5", "threadpoolctl>=3.5")
+PACKAGES = ("filelock>=3.13", "libigl>=2.6.2", "loky>=3.5", "threadpoolctl>=3.5")
 TORCH = "torch>=2.2.2"
+REMESHER = "mmgpy>=0.17"
 # Other extensions rely on Slicer's own copies of these, so pip may not change them.
 _BUNDLED = ("numpy", "scipy", "vtk", "SimpleITK", "pydicom", "highdicom", "pillow")
 
 
-def ensure_installed(*, torch: bool) -> None:
-    wanted = (*PACKAGES, TORCH) if torch else PACKAGES
+def can_remesh() -> bool:
+    """The remesher needs a newer numpy than Slicer has on macOS."""
+    return tuple(map(int, metadata.version("numpy").split(".")[:2])) >= (2, 1)
+
+
+def ensure_installed(*, torch: bool, remesher: bool) -> None:
+    if remesher and not can_remesh():
+        raise InputError(_("This needs numpy 2.1, which this Slicer lacks. Use the command line instead."))
+    wanted = (*PACKAGES, *[TORCH] * torch, *[REMESHER] * remesher)
     missing = _missing(wanted)
     if not missing:
         return

@@ -19,7 +19,7 @@ from slicer.i18n import tr as _
 
 import VirtualChimaeraLib
 from VirtualChimaeraLib.runtime.errors import InputError, explain
-from VirtualChimaeraLib.runtime.outputs import discard_drafts
+from VirtualChimaeraLib.runtime.outputs import tidy
 from VirtualChimaeraLib.runtime.progress import Update
 
 _POLL_MS = 40
@@ -115,7 +115,7 @@ class Job:
             self.error = explain(error)
         finally:
             if self.out:
-                discard_drafts(Path(self.out))
+                tidy(Path(self.out))
             shutil.rmtree(self.folder, ignore_errors=True)
             self._scratch.cleanup()
             self.ended = True

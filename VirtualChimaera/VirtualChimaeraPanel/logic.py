@@ -16,7 +16,8 @@ from slicer.i18n import tr as _
 from VirtualChimaeraLib.api.cohort import Cohort
 from VirtualChimaeraLib.api.model import Model, load_model
 from VirtualChimaeraLib.api.study import Study, load_study
-from VirtualChimaeraLib.atlas.atlas import Atlas
+from VirtualChimaeraLib.atlas.atlas import ATLAS_FILE, Atlas, load_atlas
+from VirtualChimaeraLib.export.options import FORMATS
 from VirtualChimaeraLib.generators.interface import AUTO, needs_torch
 from VirtualChimaeraLib.geometry.polydata import read_mesh
 from VirtualChimaeraLib.runtime.archive import read_archive
@@ -25,6 +26,7 @@ from VirtualChimaeraLib.runtime.errors import InputError
 from VirtualChimaeraLib.runtime.progress import Update
 from VirtualChimaeraLib.subjects.schemes import Label, Scheme, pairs_in
 
+from .dependencies import can_remesh
 from .job import Job
 from .samples import load_samples
 from .scene import hearts, plots, subjects, views
@@ -43,7 +45,40 @@ class VirtualChimaeraLogic(Viewing):
     @property
     def atlas(self) -> Atlas:
         """The one that new subjects are fitted with."""
-        return (self.study or self.model or load_model()).atlas
+        return self.study.atlas if self.study else load_atlas(self._atlas_file())
+
+    def _atlas_file(self) -> Path:
+        return Path(self.settings.atlas or (self.model or load_model()).path / ATLAS_FILE)
+
+    def use_atlas(self, file: str | Path | None) -> None:
+        """Start a new study on this atlas; with None, on the current model's."""
+        load_atlas(file)
+        self.settings.update(atlas=str(Path(file).absolute()) if file else "", assignments={})
+        self.open_study(None)
+
+    def build_atlas(
+        self, inputs: Any = None, *, labels: str | None = None, out: Out = None, wait: bool = True, **options: Any
+    ) -> Any:
+        """Build an atlas from label maps or segmentations (by default the queued ones), and use it. Returns its file.
+
+        `labels` names the parts, as "1=head,2=tail" does. Without it, segments keep their own names.
+        """
+        if inputs is None:
+            inputs, labels = (
+                [*self.settings.pending_paths, *self.settings.pending_nodes],
+                labels or self.settings.scheme,
+            )
+        paths, nodes = _split(inputs)
+        names = pairs_in(labels or "") or {str(own): str(own) for node in nodes for own in subjects.labels_of(node)}
+        file = Path(out).absolute() if out else self._fresh("atlas", None) / ATLAS_FILE
+        job = self._prepare(remesher=True)
+        arguments = {"inputs": [*paths, *self._written(job, nodes, None)], "labels": names, "out": file, **options}
+
+        def finish(_: None) -> Path:
+            self.use_atlas(file)
+            return file
+
+        return self._run(job, "atlas", arguments, finish, wait)
 
     # Subjects
 
@@ -82,7 +117,7 @@ class VirtualChimaeraLogic(Viewing):
             self.settings.file_labels = found
             return self.pending_labels
 
-        return self._run(job, "labels", {"inputs": inputs, "model": self._model()}, finish, wait)
+        return self._run(job, "labels", {"inputs": inputs, "atlas": self.atlas.file}, finish, wait)
 
     def register(
         self, inputs: Any = None, *, labels: str | Mapping[Any, str] | None = None, out: Out = None, wait: bool = True
@@ -92,7 +127,7 @@ class VirtualChimaeraLogic(Viewing):
         if queued:
             inputs = [*self.settings.pending_paths, *self.settings.pending_nodes]
             labels = labels or pairs_in(self.settings.scheme) | self.settings.assignments
-        paths, nodes = _split([inputs] if isinstance(inputs, str | os.PathLike | slicer.vtkMRMLNode) else inputs)
+        paths, nodes = _split(inputs)
         job = self._prepare()
         folder = self.study.path if self.study and not out else self._fresh("study", out)
         arguments = {"inputs": [*paths, *self._written(job, nodes, labels)], "labels": labels, "out": folder}
@@ -106,8 +141,8 @@ class VirtualChimaeraLogic(Viewing):
                 self.clear_inputs()
             return Study(folder)
 
-        model = None if (folder / Study.MARKER).exists() else self._model()
-        job = self._run(job, "register", {**arguments, "model": model}, finish, wait=False)
+        atlas = None if (folder / Study.MARKER).exists() else self._atlas_file()
+        job = self._run(job, "register", {**arguments, "atlas": atlas}, finish, wait=False)
         self.settings.study = str(folder)  # already now, so that a cancelled run resumes
         return job.wait() if wait else job
 
@@ -130,7 +165,7 @@ class VirtualChimaeraLogic(Viewing):
     def use_model(self, model: Model | str | Path) -> Model:
         """Choose a bundled model by name, or a model's folder."""
         opened = load_model(model)
-        self.settings.update(model=opened.path.name if opened.is_bundled else self._adopt(opened), modes={})
+        self.settings.update(model=opened.path.name if opened.is_bundled else self._adopt(opened), modes={}, atlas="")
         return opened
 
     def train(self, *, out: Out = None, wait: bool = True, **options: Any) -> Any:
@@ -187,7 +222,7 @@ class VirtualChimaeraLogic(Viewing):
         )
 
         def finish(measurements: dict[str, Any]) -> Path:
-            plots.show_distributions(measurements, [f"{part}_volume_ml" for part in cohort.atlas.anatomy.chambers])
+            plots.show_distributions(measurements, list(cohort.atlas.anatomy.volume_names.values()))
             self.settings.report = str(folder / "report.html")
             return folder / "report.html"
 
@@ -195,11 +230,15 @@ class VirtualChimaeraLogic(Viewing):
         job = self._prepare(torch=needs_torch(cohort.provenance["model"]["generator"]))
         return self._run(job, "evaluate", arguments, finish, wait)
 
-    def export(self, out: str | Path, *, format: str, wait: bool = True) -> Any:
-        """Write the current cohort for other programs."""
+    def export(self, out: str | Path, *, format: str, wait: bool = True, **options: Any) -> Any:
+        """Write the current cohort for other programs. `options` are those of `Cohort.export`."""
         folder = Path(out).absolute()
-        arguments = {"cohort": self._cohort(), "out": folder, "format": format}
-        return self._run(self._prepare(), "export", arguments, lambda _: folder, wait)
+        if grid := options.get("grid"):
+            options["grid"] = Path(grid).absolute()  # the worker runs in another folder
+        arguments = {"cohort": self._cohort(), "out": folder, "format": format, **options}
+        is_solid = format.lower() in FORMATS and FORMATS[format.lower()].is_solid
+        job = self._prepare(remesher=bool(options.get("edge_mm")) or (is_solid and can_remesh()))
+        return self._run(job, "export", arguments, lambda _: folder, wait)
 
     # Explore
 
@@ -251,8 +290,8 @@ class VirtualChimaeraLogic(Viewing):
         return self._make_cohort("chimaera", "chimaera", {"study": self._study(), "donors": donors}, out, wait)
 
 
-def _split(inputs: Iterable[Any]) -> tuple[list[str], list[Any]]:
+def _split(inputs: Any) -> tuple[list[str], list[Any]]:
     """Absolute paths, and nodes."""
-    items = list(inputs)
+    items = [inputs] if isinstance(inputs, str | os.PathLike | slicer.vtkMRMLNode) else list(inputs)
     paths = [str(Path(item).absolute()) for item in items if isinstance(item, str | os.PathLike)]
     return paths, [item for item in items if not isinstance(item, str | os.PathLike)]

@@ -3,6 +3,7 @@
 import copy
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 from VirtualChimaeraLib.generators.interface import GENERATOR_NAMES
@@ -21,9 +22,10 @@ class Setting(Generic[Value]):
         self._name = name
 
     def __get__(self, settings: "Settings", owner: type) -> Value:
-        text = settings.node().GetParameter(self._name)
-        value: Value = json.loads(text) if text else copy.copy(self._default)
-        return value
+        with suppress(ValueError):  # unset, or from a scene that was edited
+            if isinstance(value := json.loads(settings.node().GetParameter(self._name)), type(self._default)):
+                return value
+        return copy.copy(self._default)
 
     def __set__(self, settings: "Settings", value: Value) -> None:
         if value != self.__get__(settings, Settings):
@@ -39,6 +41,7 @@ class Settings:
     file_labels = Setting[list[tuple[list[str], int | None, str]]]([])
     assignments = Setting[dict[str, str]]({})
     study = Setting("")
+    atlas = Setting("")  # a file, for new studies; empty for the model's
     images = Setting[dict[str, str]]({})  # subject -> the file, or the name of the node, of its scan
 
     model = Setting("")  # a folder or a bundled name; empty for the default
@@ -65,6 +68,15 @@ class Settings:
 
     modes = Setting[dict[str, float]]({})
     export_format = Setting("vtp")
+    tissue = Setting("")  # empty for the format's own
+    extent = Setting("whole")
+    edge_mm = Setting(0.0)  # 0 for the atlas's own tetrahedra
+    quadratic = Setting(False)
+    endocardial_helix_deg = Setting(60)
+    epicardial_helix_deg = Setting(-60)
+    spacing_mm = Setting(1.0)
+    grid = Setting("")  # an image's file
+    centre = Setting(False)
 
     def __init__(self, node: Callable[[], Any], changed: Callable[[], None]) -> None:
         self.node, self.changed = node, changed

@@ -90,8 +90,7 @@ class Viewing(Work):
         cohort = self._cohort()
         if isinstance(target, str):
             study = self._study()
-            if study.atlas.fingerprint != cohort.atlas.fingerprint:
-                raise InputError(_("The study and the cohort use different atlases. Place the heart over a volume."))
+            study.check_atlas(cohort)
             study.heart(target)  # refuses a subject without a fit
         elif target is not None:
             slicer.util.setSliceViewerLayers(background=target)

@@ -13,7 +13,7 @@ from VirtualChimaeraLib.api.cohort import Cohort
 from VirtualChimaeraLib.api.model import Model, load_model
 from VirtualChimaeraLib.api.study import Study
 from VirtualChimaeraLib.runtime.errors import InputError
-from VirtualChimaeraLib.runtime.outputs import Stored
+from VirtualChimaeraLib.runtime.outputs import Stored, is_vacant
 from VirtualChimaeraLib.runtime.progress import Update
 
 from .dependencies import ensure_installed
@@ -102,10 +102,12 @@ class Work(ScriptedLoadableModuleLogic):
     def _fresh(self, name: str, out: str | Path | None) -> Path:
         return Path(out).absolute() if out else unused(self.workspace, name)
 
-    def _prepare(self, *, torch: bool = False, on_update: Callable[[Update], None] | None = None) -> Job:
+    def _prepare(
+        self, *, torch: bool = False, remesher: bool = False, on_update: Callable[[Update], None] | None = None
+    ) -> Job:
         if self.job:
             raise InputError(_("Another job is running. Wait for it, or cancel it."))
-        ensure_installed(torch=torch)
+        ensure_installed(torch=torch, remesher=remesher)
         messages: list[str] = []
 
         def report(update: Update) -> None:
@@ -133,7 +135,7 @@ class Work(ScriptedLoadableModuleLogic):
 
 
 def unused(folder: Path, name: str) -> Path:
-    return next(path for number in count(1) if not (path := folder / f"{name}-{number}").exists())
+    return next(path for number in count(1) if is_vacant(path := folder / f"{name}-{number}"))
 
 
 def required(value: Result | None, remedy: str) -> Result:

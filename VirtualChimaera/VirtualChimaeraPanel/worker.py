@@ -58,12 +58,10 @@ def _register(inputs: list[str], **options: Any) -> dict[str, str]:
     return {subject.id: str(subject.image) for subject in subjects if subject.image}
 
 
-def _labels(inputs: list[str], model: str) -> list[Any]:
+def _labels(inputs: list[str], atlas: str) -> list[Any]:
     from VirtualChimaeraLib.api.labels import labels_in
 
-    return [
-        (label.names, label.value, label.size) for label in labels_in(map(Path, inputs), vc.load_model(model).atlas)
-    ]
+    return [(label.names, label.value, label.size) for label in labels_in(map(Path, inputs), vc.load_atlas(atlas))]
 
 
 def _preview(model: str, file: str) -> None:
@@ -78,6 +76,7 @@ def _preview(model: str, file: str) -> None:
 _COMMANDS: dict[str, Callable[..., Any]] = {
     "register": _register,
     "labels": _labels,
+    "atlas": lambda **options: vc.build_atlas(progress=_progress, **options),
     "preview": _preview,
     "train": lambda **options: vc.train(progress=_progress, **options),
     "generate": lambda model, **options: vc.load_model(model).generate(progress=_progress, **options),

@@ -1,47 +1,44 @@
 """A folder of hearts, with their measurements and provenance."""
 
-import csv
+import math
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import Any, ClassVar
 
-from ..atlas.atlas import ATLAS_FILE, Atlas, load_atlas
-from ..export.formats import EXPORT_MARKER, write_export
 from ..geometry.mesh import RegionMesh
-from ..geometry.polydata import read_mesh
-from ..runtime.archive import read_description
-from ..runtime.errors import InputError
-from ..runtime.outputs import Stored, file_stem, result_folder
-from ..runtime.progress import Meter, Progress, console
-from ..runtime.tables import as_written
+from ..runtime.errors import InputError, blaming
+from ..runtime.outputs import file_stem
+from ..runtime.tables import as_written, numbers_in, read_table
+from .on_atlas import OnAtlas
 
 TABLE = "cohort.csv"
 
 
-class Cohort(Stored):
+class Cohort(OnAtlas):
     MARKER = "provenance.json"
+    SHAPE: ClassVar = {
+        "assumed": [str],
+        "model": {"fingerprint": str, "generator": str, "note": str, "subject_fingerprints": [str]},
+    }
 
-    def __init__(self, path: str | Path) -> None:
-        super().__init__(path)
-        self.provenance = read_description(self.path / self.MARKER, "cohort")
-
-    @cached_property
-    def atlas(self) -> Atlas:
-        return load_atlas(self.path / ATLAS_FILE)
+    @property
+    def provenance(self) -> dict[str, Any]:
+        return self.description
 
     @cached_property
     def measurements(self) -> dict[str, dict[str, float]]:
         """By id, in the cohort's order."""
-        try:
-            with (self.path / TABLE).open(encoding="utf-8", newline="") as file:
-                rows = list(csv.DictReader(file))
+        with blaming(self.path / TABLE):
+            rows = read_table(self.path / TABLE, ["id"])
+            if not rows:
+                raise InputError("it lists no hearts. Generate the cohort again.")
+            names = [name for name in next(iter(rows.values())) if name in self.atlas.anatomy.measurements()]
+            columns = {name: numbers_in(rows, name) or {} for name in names}
             return {
-                as_written(row.pop("id")): {n: float(cell) for n, cell in row.items() if n != "stratum"} for row in rows
+                as_written(row["id"]): {name: column.get(line, math.nan) for name, column in columns.items()}
+                for line, row in rows.items()
             }
-        except (OSError, KeyError, TypeError, ValueError) as error:
-            raise InputError(
-                f"{self.path / TABLE}: it is missing or has been changed. Generate the cohort again."
-            ) from error
 
     @cached_property
     def ids(self) -> list[str]:
@@ -57,18 +54,16 @@ class Cohort(Stored):
 
     def __getitem__(self, heart: int | str) -> RegionMesh:
         """A heart, by position or by id."""
-        return read_mesh(self.file_of(heart))
+        return self.read_heart(self.file_of(heart))
 
     def __iter__(self) -> Iterator[RegionMesh]:
         return map(self.__getitem__, self.ids)
 
-    def export(self, out: str | Path, *, format: str, overwrite: bool = False, progress: Progress = console) -> Path:
-        """Write every heart in another format, with the table and a manifest that states the units."""
-        with result_folder(Path(out), EXPORT_MARKER, overwrite) as draft:
-            hearts = ((file_stem(name), self[name]) for name in Meter("Exporting", len(self), progress).over(self.ids))
-            write_export(draft, format, hearts)
-            (draft / TABLE).write_bytes((self.path / TABLE).read_bytes())
-        return Path(out)
+    def export(self, out: str | Path, *, format: str, **options: Any) -> Path:
+        """Write every heart for another program, with the table and a manifest. `options` are those of `export`."""
+        from .exporting import export
+
+        return export(self, {name: self.file_of(name) for name in self.ids}, self.path / TABLE, out, format, **options)
 
 
 def heart_file(folder: Path, heart_id: str) -> Path:

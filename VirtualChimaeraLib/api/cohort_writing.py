@@ -1,6 +1,6 @@
 """Writing a cohort's folder."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,8 @@ from .. import __version__
 from ..atlas.atlas import ATLAS_FILE, Atlas
 from ..export.pictures import gallery
 from ..geometry.mesh import RegionMesh
-from ..geometry.polydata import read_mesh, write_mesh
+from ..geometry.polydata import read_mesh
+from ..geometry.vtk_xml import write_mesh
 from ..metrics.measurements import ruler_of
 from ..runtime.archive import write_description
 from ..runtime.outputs import result_folder
@@ -35,9 +36,19 @@ def store_heart(folder: Path, heart_id: str, mesh: RegionMesh, atlas: Atlas) -> 
     return {"id": heart_id, **ruler_of(atlas).measure(mesh.points)}
 
 
-def finish_cohort(draft: Path, model: Model, rows: Sequence[Mapping[str, Any]], recipe: Mapping[str, Any]) -> None:
-    write_table(draft / TABLE, rows)
-    pictured = {row["id"]: read_mesh(heart_file(draft, row["id"])) for row in rows[:_PICTURED]}
-    gallery(pictured, model.atlas.anatomy).save(draft / "preview.png")
-    facts = {"version": __version__, "hearts": len(rows), "assumed": model.assumed}
+def finish_cohort(draft: Path, model: Model, rows: Iterable[Mapping[str, Any]], recipe: Mapping[str, Any]) -> None:
+    """`rows` are taken one at a time, so that no cohort need fit in memory; `recipe` is read after the last."""
+    pictured, count = list[str](), 0
+
+    def counted() -> Iterator[Mapping[str, Any]]:
+        nonlocal count
+        for row in rows:
+            count += 1
+            pictured.extend([row["id"]] * (count <= _PICTURED))
+            yield row
+
+    write_table(draft / TABLE, counted())
+    hearts = {name: read_mesh(heart_file(draft, name)) for name in pictured}
+    gallery(hearts, model.atlas.anatomy).save(draft / "preview.png")
+    facts = {"version": __version__, "atlas": model.atlas.fingerprint, "hearts": count, "assumed": model.assumed}
     write_description(draft / Cohort.MARKER, "cohort", {**facts, **recipe, "model": model.description})

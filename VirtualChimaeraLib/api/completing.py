@@ -47,7 +47,7 @@ def complete_study(
     progress: Progress,
 ) -> Cohort:
     atlas, layout = model.atlas, model.layout
-    model.check_atlas(study)
+    study.check_atlas(model)
     if not 0 <= samples <= MOST_SAMPLES or seed < 0:
         raise InputError(f"Ask for 0 to {MOST_SAMPLES} samples, with a seed of 0 or more.")
     used = [part.strip().lower() for part in (parts.split(",") if isinstance(parts, str) else parts or layout.rows)]
@@ -57,6 +57,9 @@ def complete_study(
     subjects = [subject for subject in chosen if set(subject.parts) & set(used)]
     if not subjects:
         raise InputError(f"{study.path}: no usable subject shows {', '.join(used)}. See its subjects.csv.")
+    taken = {subject.id.casefold() for subject in subjects}
+    if clash := [s.id for s in subjects if any(f"{s.id}~{n + 1}".casefold() in taken for n in range(samples))]:
+        raise InputError(f"An alternative for '{clash[0]}' would take another subject's id. Rename that subject.")
     in_use = layout.rows_of(used)
 
     def store(draft: Path, gaussian: TaperedGenerator, subject: Subject) -> list[dict[str, Any]]:

@@ -40,21 +40,20 @@ def evaluate(
     """
     check_output(Path(out), MARKER, overwrite)
     study = load_study(against)
-    if not study.usable():
-        raise InputError(f"{study.path}: has no usable subject. See its subjects.csv.")
+    patients = load_study(training) if training else study
+    for other in (study, patients):
+        if not other.usable():
+            raise InputError(f"{other.path}: has no usable subject. See its subjects.csv.")
     if isinstance(subject, Cohort) or (not isinstance(subject, Model) and Path(subject, Cohort.MARKER).is_file()):
         cohort = load_cohort(subject)
         source = _model_of(cohort, model)
     else:
         source = load_model(subject)
-        source.check_atlas(study)
+        study.check_atlas(source)
         cohort = source.generate(_HEARTS_OF_A_MODEL, progress=progress)
-    atlas, ruler, patients = cohort.atlas, ruler_of(cohort.atlas), load_study(training) if training else study
+    atlas, ruler = cohort.atlas, ruler_of(cohort.atlas)
     for other in (study, patients):
-        if other.atlas.fingerprint != atlas.fingerprint or not other.usable():
-            raise InputError(
-                f"{other.path}: has no usable subject on the cohort's atlas. Register with the cohort's model."
-            )
+        other.check_atlas(cohort)
 
     virtual, shapes, invalid = [], [], dict[str, str]()
     for name in Meter("Checking hearts", len(cohort), progress).over(cohort.ids):
@@ -80,11 +79,11 @@ def evaluate(
         },
         "shapes": shape_figures(atlas, np.array(shapes), truths),
         "closeness": {"to": "training" if is_training else "reference"}
-        | closeness(atlas, cohort.ids, np.array(shapes), _truths(patients)),
+        | closeness(atlas, cohort.ids, np.array(shapes), truths if patients is study else _truths(patients)),
         "invalid": invalid,
         "provenance": cohort.provenance,
     }
-    metrics["checks"] = _checks(metrics, [f"{part}_volume_ml" for part in atlas.anatomy.chambers])
+    metrics["checks"] = _checks(metrics, list(atlas.anatomy.volume_names.values()))
     with result_folder(Path(out), MARKER, overwrite) as draft:
         (draft / "report.html").write_text(
             report_page(metrics, (cohort.path / "preview.png").read_bytes()), encoding="utf-8"

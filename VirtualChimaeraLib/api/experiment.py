@@ -11,7 +11,7 @@ from ..generators.parts import LEAST_SUBJECTS
 from ..generators.settings import Run
 from ..runtime.archive import read_description, write_description
 from ..runtime.errors import InputError
-from ..runtime.outputs import replacing, result_folder
+from ..runtime.outputs import check_output, claimed, replacing, result_folder
 from ..runtime.progress import Progress, console
 from .training import Studies, members_of, run_key, settings_for, subjects_of
 
@@ -41,30 +41,35 @@ def experiment(
     if samples < 2 or any(subjects.complete[folds != fold].sum() < LEAST_SUBJECTS for fold in range(FOLDS)):
         raise InputError("The experiment needs 5 complete subjects and 2 samples. Register more subjects.")
     if not (folder / MARKER).is_file():
-        with result_folder(folder, MARKER, overwrite=False) as draft:
-            write_description(draft / MARKER, "experiment", {"key": key})
-    if read_description(folder / MARKER, "experiment")["key"] != key:
-        raise InputError(f"{folder}: holds an experiment with other subjects or settings. Choose another folder.")
+        check_output(folder, MARKER, overwrite=False)
+    with claimed(folder):
+        if not (folder / MARKER).is_file():
+            with result_folder(folder, MARKER, overwrite=False) as draft:
+                write_description(draft / MARKER, "experiment", {"key": key})
+        if read_description(folder / MARKER, "experiment", {"key": str})["key"] != key:
+            raise InputError(f"{folder}: holds an experiment with other subjects or settings. Choose another folder.")
 
-    results = []
-    for fold in range(FOLDS):
-        unseen = [(index, *member) for index, member in enumerate(members) if folds[index] == fold]
-        truths = [Truth(str(index), *study.positions(subject)) for index, study, subject in unseen]
-        run = Run(settings, device, progress, folder / "checkpoints" / str(fold))
-        results.append(run_fold(subjects[folds != fold], truths, samples, run, folder / f"fold-{fold + 1}"))
-    shutil.rmtree(folder / "checkpoints", ignore_errors=True)
+        results = []
+        for fold in range(FOLDS):
+            unseen = [(index, *member) for index, member in enumerate(members) if folds[index] == fold]
+            truths = [Truth(str(index), *study.positions(subject)) for index, study, subject in unseen]
+            run = Run(settings, device, progress, folder / "checkpoints" / str(fold))
+            results.append(run_fold(subjects[folds != fold], truths, samples, run, folder / f"fold-{fold + 1}"))
+        shutil.rmtree(folder / "checkpoints", ignore_errors=True)
 
-    names = results[0]["pca"]["population"]["measurements"][0]
-    tables = make_tables(results, {name: [s.figures[name] for _, s in members if name in s.figures] for name in names})
-    sizes = {method: [result[method]["size"] for result in results] for method in METHODS}
-    method = (
-        f"{len(subjects)} subjects, {subjects.complete.sum()} of them complete, in {FOLDS} folds. "
-        f"Each autoencoder trained for up to {settings.generator.steps} steps of batch {settings.generator.batch}, "
-        f"and the composition networks for {settings.similarity.steps} and {settings.non_rigid.steps}. "
-        f"Each fold drew {samples} shapes a method and sampling. "
-        f"pca kept {', '.join(map(str, sizes['pca']))} modes. Bold is better than pca (p < 0.05).\n"
-    )
-    with replacing(folder / "tables.md") as draft:
-        draft.write_text(method + to_markdown(tables), encoding="utf-8")
-    write_description(folder / MARKER, "experiment", {"key": key, "sizes": sizes, "tables": tables})
-    return tables
+        names = results[0]["pca"]["population"]["measurements"][0]
+        tables = make_tables(
+            results, {name: [s.figures[name] for _, s in members if name in s.figures] for name in names}
+        )
+        sizes = {method: [result[method]["size"] for result in results] for method in METHODS}
+        method = (
+            f"{len(subjects)} subjects, {subjects.complete.sum()} of them complete, in {FOLDS} folds. "
+            f"Each autoencoder trained for up to {settings.generator.steps} steps of batch {settings.generator.batch}, "
+            f"and the composition networks for {settings.similarity.steps} and {settings.non_rigid.steps}. "
+            f"Each fold drew {samples} shapes a method and sampling. "
+            f"pca kept {', '.join(map(str, sizes['pca']))} modes. Bold is better than pca (p < 0.05).\n"
+        )
+        with replacing(folder / "tables.md") as draft:
+            draft.write_text(method + to_markdown(tables), encoding="utf-8")
+        write_description(folder / MARKER, "experiment", {"key": key, "sizes": sizes, "tables": tables})
+        return tables

@@ -41,7 +41,7 @@ def along_modes(model: Model, modes: Mapping[str, float], out: str | Path | None
 
 def from_donors(model: Model, source: Study | str | Path, donors: Mapping[str, str], out: str | Path | None) -> Cohort:
     study, layout = load_study(source), model.layout
-    model.check_atlas(study)
+    study.check_atlas(model)
     parts = model.generator.decode(np.zeros((1, model.generator.size)))[0]
     for part, subject_id in donors.items():
         if part not in (subject := study[subject_id]).parts:

@@ -1,7 +1,7 @@
 """Generating a cohort."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -33,6 +33,7 @@ def generate(
     request: Mapping[str, Any],
     out: str | Path | None,
     workers: int | None,
+    scheduler: str | None,
     overwrite: bool,
     progress: Progress,
 ) -> Cohort:
@@ -45,16 +46,22 @@ def generate(
         progress(Update(note))
 
     def fill(folder: Path) -> None:
-        with new_cohort(folder, model.atlas, overwrite) as draft, Workers(workers, count // _HEARTS_PER_WORKER) as pool:
+        with (
+            new_cohort(folder, model.atlas, overwrite) as draft,
+            Workers(workers, count // _HEARTS_PER_WORKER, scheduler) as pool,
+        ):
             tasks = list(enumerate(allotted(plan.strata, count)))
-            meter, rows, redraws, repaired = Meter("Generating", count, progress), [], 0, 0
-            for row, own_redraws, own_repaired in pool.map(partial(_make_heart, order, request["seed"], draft), tasks):
-                rows.append(row)
-                redraws, repaired = redraws + own_redraws, repaired + own_repaired
-                meter.advance(file=str(heart_file(draft, row["id"])))
-            finish_cohort(
-                draft, model, rows, {"redraws": redraws, "untangled": repaired, "notes": plan.notes, "request": request}
-            )
+            recipe: dict[str, Any] = {"redraws": 0, "untangled": 0, "notes": plan.notes, "request": request}
+
+            def rows() -> Iterator[dict[str, Any]]:
+                meter = Meter("Generating", count, progress)
+                for row, redraws, repaired in pool.map(partial(_make_heart, order, request["seed"], draft), tasks):
+                    recipe["redraws"] += redraws
+                    recipe["untangled"] += repaired
+                    meter.advance(file=str(heart_file(draft, row["id"])))
+                    yield row
+
+            finish_cohort(draft, model, rows(), recipe)
 
     return Cohort.made(out, fill)
 

@@ -1,21 +1,22 @@
 """A trained model, and its folder."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from ..atlas.anatomy import ASSETS
-from ..atlas.atlas import ATLAS_FILE, Atlas, load_atlas
+from ..atlas.atlas import ATLAS_FILE
 from ..atlas.layout import Layout
 from ..cohorts.specification import Where
 from ..generators.interface import Generator, generator_class, needs_torch
-from ..runtime.archive import read_archive, read_description, write_archive, write_description
+from ..runtime.archive import conforms, expect, read_archive, unpacking, write_archive, write_description
 from ..runtime.arrays import Array
-from ..runtime.errors import InputError
-from ..runtime.outputs import Stored, result_folder
+from ..runtime.errors import InputError, blaming
+from ..runtime.outputs import result_folder
 from ..runtime.progress import Progress, console
+from .on_atlas import OnAtlas
 
 if TYPE_CHECKING:
     from ..cohorts.shapes import ShapeMaker
@@ -23,18 +24,23 @@ if TYPE_CHECKING:
     from .cohort import Cohort
     from .study import Study
 
+Built = TypeVar("Built")
+
 BUNDLED_MODELS = ASSETS / "models"
 DEFAULT_MODEL = "tapered"
 
 
-class Model(Stored):
+class Model(OnAtlas):
     """Methods import what they need when called: a model is also opened where only training's libraries exist."""
 
     MARKER = "model.json"
-
-    def __init__(self, path: str | Path) -> None:
-        super().__init__(path)
-        self.description = read_description(self.path / self.MARKER, "model")
+    SHAPE: ClassVar = dict.fromkeys(("generator", "choice", "note", "fingerprint"), str) | {
+        "subjects": int,
+        "subjects_by_part": {str: int},
+        "covariates": [str],
+        "measurements": {str: {"min": float | int, "max": float | int}},
+        "subject_fingerprints": [str],
+    }
 
     @property
     def is_bundled(self) -> bool:
@@ -45,22 +51,20 @@ class Model(Stored):
         return needs_torch(self.description["generator"])
 
     @cached_property
-    def atlas(self) -> Atlas:
-        return load_atlas(self.path / ATLAS_FILE)
-
-    @cached_property
     def layout(self) -> Layout:
-        return Layout.from_arrays(self.atlas, self._arrays("layout"))
+        return self._built("layout", partial(Layout.from_arrays, self.atlas))
 
     @cached_property
     def generator(self) -> Generator:
-        return generator_class(self.description["generator"]).from_arrays(self.layout, self._arrays("generator"))
+        with blaming(self.path):
+            kind = generator_class(self.description["generator"])
+        return self._built("generator", partial(kind.from_arrays, self.layout))
 
     @cached_property
     def composer(self) -> "Composer":
         from ..composition.composer import Composer
 
-        return Composer.from_arrays(self.layout, self._arrays("composer"))
+        return self._built("composer", partial(Composer.from_arrays, self.layout))
 
     @cached_property
     def shapes(self) -> "ShapeMaker":
@@ -71,23 +75,33 @@ class Model(Stored):
             self.generator, partial(rigidly_aligned, self.layout) if self.generator.assembled else self.composer.compose
         )
 
-    def _arrays(self, name: str) -> dict[str, Array]:
-        return read_archive(self.path / f"{name}.npz", name)[1]
+    @cached_property
+    def _archives(self) -> dict[str, dict[str, Array]]:
+        names = ("layout", "generator", "composer")[: 3 if self.needs_torch else 2]
+        archives = {name: read_archive(self.path / f"{name}.npz", name)[1] for name in names}
+        if _fingerprint(archives) != self.description["fingerprint"]:
+            raise InputError(f"{self.path}: its files are not all of one model. Copy the whole folder again.")
+        return archives
+
+    def _built(self, name: str, build: Callable[[dict[str, Array]], Built]) -> Built:
+        with unpacking(self.path / f"{name}.npz", name):
+            return build(self._archives[name])
 
     @cached_property
     def subjects(self) -> tuple[list[dict[str, Any]], Array]:
         """Each training subject's covariates, and its code."""
-        description, arrays = read_archive(self.path / "subjects.npz", "subjects")
-        return description["covariates"], arrays["codes"].astype(float)
+        description, arrays = read_archive(file := self.path / "subjects.npz", "subjects")
+        with unpacking(file, "subjects"):
+            covariates, codes = description["covariates"], arrays["codes"].astype(float)
+            expect(
+                conforms(covariates, [{str: float | int | str}]), codes.shape == (len(covariates), self.generator.size)
+            )
+        return covariates, codes
 
     @property
     def assumed(self) -> list[str]:
         """The measurements that the training data never showed, whose values are therefore the atlas's."""
         return [name for name in self.atlas.anatomy.measurements() if name not in self.description["measurements"]]
-
-    def check_atlas(self, study: "Study") -> None:
-        if study.atlas.fingerprint != self.atlas.fingerprint:
-            raise InputError(f"{study.path}: its atlas is not the model's. Register the subjects with that model.")
 
     def generate(
         self,
@@ -101,6 +115,7 @@ class Model(Stored):
         specification: str | Path | None = None,
         out: str | Path | None = None,
         workers: int | None = None,
+        scheduler: str | None = None,
         overwrite: bool = False,
         progress: Progress = console,
     ) -> "Cohort":
@@ -116,7 +131,7 @@ class Model(Stored):
         request = make_request(
             self, specification, hearts=n, seed=seed, sampling=sampling, where=where, strata=strata, fixed=fixed
         )
-        return generate(self, request, out, workers, overwrite, progress)
+        return generate(self, request, out, workers, scheduler, overwrite, progress)
 
     def complete(
         self,
@@ -165,13 +180,18 @@ def write_model(
     archives = {"layout": generator.layout.arrays(), "generator": generator.arrays()} | (
         {"composer": composer} if composer else {}
     )
-    digest = hashlib.sha256(b"".join(array.tobytes() for arrays in archives.values() for array in arrays.values()))
+    identity = {"fingerprint": _fingerprint(archives), "atlas": generator.layout.atlas.fingerprint}
     with result_folder(folder, Model.MARKER, overwrite) as draft:
         generator.layout.atlas.save(draft / ATLAS_FILE)
         for name, arrays in archives.items():
             write_archive(draft / f"{name}.npz", name, {}, arrays)
         write_archive(draft / "subjects.npz", "subjects", {"covariates": subjects[0]}, {"codes": subjects[1]})
-        write_description(draft / Model.MARKER, "model", {**description, "fingerprint": digest.hexdigest()[:16]})
+        write_description(draft / Model.MARKER, "model", {**description, **identity})
+
+
+def _fingerprint(archives: Mapping[str, Mapping[str, Array]]) -> str:
+    contents = b"".join(array.tobytes() for arrays in archives.values() for array in arrays.values())
+    return hashlib.sha256(contents).hexdigest()[:16]
 
 
 def bundled_models() -> list[str]:

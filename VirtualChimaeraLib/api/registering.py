@@ -14,7 +14,7 @@ from ..export.fit_preview import contact_sheet
 from ..registration.orientation import DECISIVE, Convention, Guess, mirror_evidence, pooled_convention
 from ..runtime.archive import write_description
 from ..runtime.errors import InputError
-from ..runtime.outputs import is_vacant, replacing, result_folder
+from ..runtime.outputs import WORK, check_output, claimed, discard_drafts, replacing, result_folder
 from ..runtime.progress import Meter, Progress, Update, console
 from ..runtime.workers import Workers
 from ..subjects.inputs import Labels, SubjectInput, find_subjects
@@ -23,19 +23,23 @@ from .model import Model, load_model
 from .study import Study, Subject
 from .subject_tasks import Task, failed, fit_and_store, survey
 
+Inputs = str | Path | Iterable[str | Path]
+
+_SUBJECTS_PER_WORKER = 3
 _SURVEYS = (2, 6, 16)  # subjects of a source to look at; the next only if those before leave doubt
 _SHEET_SUBJECTS = 150
 _SUBJECT_FILES = {"fits": (".json", ".npz"), "hearts": (".vtp",), "previews": (".png",)}
 
 
 def register(
-    inputs: str | Path | Iterable[str | Path],
+    inputs: Inputs,
     *,
     labels: Labels = None,
     out: str | Path | None = None,
     model: str | Path | Model | None = None,
     atlas: str | Path | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
     overwrite: bool = False,
     progress: Progress = console,
 ) -> Study:
@@ -46,39 +50,62 @@ def register(
     """
     if model is not None and atlas is not None:
         raise InputError("Both a model and an atlas were given. Give one: a model brings its own atlas.")
-    earlier = Study(out) if out and (Path(out) / Study.MARKER).is_file() else None
-    if out and not earlier and not is_vacant(Path(out)):
-        raise InputError(f"{out}: already exists and is not a study. Choose a new or empty folder.")
-    template = load_model(model).atlas if model else earlier.atlas if earlier and not atlas else load_atlas(atlas)
-    if earlier and earlier.atlas.fingerprint != template.fingerprint:
-        raise InputError(f"{out}: this study uses another atlas. Register into a new folder.")
-    paths = [Path(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
-    subjects = find_subjects(paths, Scheme.parse(labels, template.anatomy))
+    wanted = load_model(model).atlas if model else load_atlas(atlas) if atlas else None
 
     def fill(folder: Path) -> None:
-        study = earlier or _new_study(folder, template)
-        tasks = _pending(study, subjects, overwrite)
-        if len(tasks) < len(subjects):
-            progress(Update(f"{len(subjects) - len(tasks)} of {len(subjects)} subjects are registered already"))
-        with Workers(workers, len(tasks) // 3) as pool:
-            tasks = _with_conventions(study, tasks, pool, progress)
-            meter = None  # silent until something fits, so that an unusable batch ends in a single line
-            for done, record in enumerate(pool.map(fit_and_store, tasks, failed)):
-                study.write_record(record)
-                if meter or record.status != "failed":
-                    meter = meter or Meter("Registering", len(tasks), progress, done)
-                    meter.advance()
-        _conclude(study, subjects, progress, is_new=not earlier)
+        if not (folder / Study.MARKER).is_file():
+            check_output(folder, Study.MARKER, overwrite=True)
+        with claimed(folder):
+            earlier = Study(folder) if (folder / Study.MARKER).is_file() else None
+            template = wanted or (earlier.atlas if earlier else load_atlas())
+            if earlier:
+                earlier.check_atlas(template)
+            subjects = find_subjects(paths_of(inputs, absolute=bool(scheduler)), Scheme.parse(labels, template.anatomy))
+            with Workers(workers, len(subjects) // _SUBJECTS_PER_WORKER, scheduler) as pool:
+                study = earlier or new_study(folder, template)
+                fit_subjects(study, subjects, pool, overwrite, progress)
+            _conclude(study, subjects, progress, is_new=not earlier)
 
     return Study.made(out, fill)
 
 
-def _new_study(folder: Path, atlas: Atlas) -> Study:
+def paths_of(inputs: Inputs, *, absolute: bool = False) -> list[Path]:
+    paths = [Path(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
+    return [path.absolute() for path in paths] if absolute else paths
+
+
+def fit_subjects(
+    study: Study, subjects: list[SubjectInput], pool: Workers, overwrite: bool, progress: Progress
+) -> None:
+    """Those that the study lacks. The caller has claimed its folder."""
+    tasks = _pending(study, subjects, overwrite)
+    if len(tasks) < len(subjects):
+        progress(Update(f"{len(subjects) - len(tasks)} of {len(subjects)} subjects are registered already"))
+    tasks = _with_conventions(study, tasks, pool, progress)
+    meter = None  # silent until something fits, so that an unusable batch ends in a single line
+    for done, record in enumerate(pool.map(fit_and_store, tasks, failed)):
+        study.write_record(record)
+        if meter or record.status != "failed":
+            meter = meter or Meter("Registering", len(tasks), progress, done)
+            meter.advance()
+    discard_drafts(study.path)
+    fitted = [record for record in study.records().values() if record.has_fit]
+    repeats = originals([record.signature for record in fitted])
+    study.update(duplicates={fitted[later].id: fitted[earlier].id for later, earlier in repeats.items()})
+
+
+def new_study(folder: Path, atlas: Atlas) -> Study:
     with result_folder(folder, Study.MARKER, overwrite=False) as draft:
         atlas.save(draft / ATLAS_FILE)
         for name in _SUBJECT_FILES:
             (draft / name).mkdir()
-        description: dict[str, object] = {"source_names": {}, "conventions": {}, "duplicates": {}, "excluded": []}
+        description: dict[str, object] = {
+            "atlas": atlas.fingerprint,
+            "source_names": {},
+            "conventions": {},
+            "duplicates": {},
+            "excluded": [],
+        }
         write_description(draft / Study.MARKER, "study", description)
     return Study(folder)
 
@@ -137,10 +164,6 @@ def _with_conventions(study: Study, tasks: list[Task], pool: Workers, progress: 
 
 def _conclude(study: Study, subjects: list[SubjectInput], progress: Progress, *, is_new: bool) -> None:
     """Write the table and the contact sheet, and say what needs attention."""
-    records = study.records()
-    fitted = [record for record in records.values() if record.has_fit]
-    repeats = originals([record.signature for record in fitted])
-    study.update(duplicates={fitted[later].id: fitted[earlier].id for later, earlier in repeats.items()})
     study.write_table()
     tiles = [(study.file_of(s.id, "previews", ".png"), _caption(s)) for s in study.subjects[:_SHEET_SUBJECTS]]
     with replacing(study.path / "contact_sheet.png") as draft:
@@ -149,8 +172,10 @@ def _conclude(study: Study, subjects: list[SubjectInput], progress: Progress, *,
     places = {subject.id.casefold(): subject.place for subject in subjects}
     batch = [subject for subject in study.subjects if subject.id.casefold() in places]
     if all(subject.status == "failed" for subject in batch):
-        if is_new and not fitted:
-            shutil.rmtree(study.path)
+        if is_new and not any(subject.has_fit for subject in batch):
+            for entry in sorted(study.path.iterdir(), key=lambda entry: entry.name != Study.MARKER, reverse=True):
+                if entry.name != WORK:
+                    shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
         others = f" The other {len(batch) - 1} failed too." if len(batch) > 1 else ""
         raise InputError(f"{places[batch[0].id.casefold()]}: {batch[0].reason}{others}")
     for subject in batch:

@@ -46,7 +46,7 @@ def _with_points(model: Model, fixed: Any) -> dict[str, Any]:
     if not isinstance(fixed, Mapping) or set(fixed) != {"study", "subject", "parts"}:
         raise InputError("Fixed parts need a study, a subject and parts. Give all three.")
     study, layout = load_study(fixed["study"]), model.layout
-    model.check_atlas(study)
+    study.check_atlas(model)
     subject = study[fixed["subject"]]
     parts = [
         part.strip() for part in (fixed["parts"].split(",") if isinstance(fixed["parts"], str) else fixed["parts"])

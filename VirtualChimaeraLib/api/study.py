@@ -5,20 +5,27 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from ..atlas.atlas import ATLAS_FILE, Atlas, load_atlas
 from ..geometry.grid import Grid
 from ..geometry.mesh import RegionMesh
-from ..runtime.archive import read_archive, read_description, write_archive, write_description
+from ..runtime.archive import expect, read_archive, read_description, unpacking, write_archive, write_description
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
-from ..runtime.outputs import Stored, file_stem
+from ..runtime.outputs import claimed, file_stem
 from ..runtime.tables import write_table
+from .on_atlas import OnAtlas
 
 _SEVERITY = {"failed": 0, "review": 1, "ok": 2}
+_RECORD = dict.fromkeys(("id", "status", "reason", "source", "fingerprint"), str) | {
+    "covariates": {str: float | int | str},
+    "arrival": int,
+    "parts": [str],
+    "figures": {str: float | int},
+    "signature": [float],
+}
 
 
 @dataclass(frozen=True)
@@ -58,23 +65,21 @@ class Outline:
     points: Array
 
 
-class Study(Stored):
+class Study(OnAtlas):
     MARKER = "study.json"
-
-    def __init__(self, path: str | Path) -> None:
-        super().__init__(path)
-        self.description = read_description(self.path / self.MARKER, "study")
-
-    @cached_property
-    def atlas(self) -> Atlas:
-        return load_atlas(self.path / ATLAS_FILE)
+    SHAPE: ClassVar = {
+        "source_names": {str: str},
+        "conventions": {str: {"mirrored": bool, "rotation": list | None}},
+        "duplicates": {str: str},
+        "excluded": [str],
+    }
 
     def file_of(self, subject_id: str, folder: str, suffix: str) -> Path:
         return self.path / folder / (file_stem(subject_id) + suffix)
 
     def records(self) -> dict[str, Subject]:
         """Every finished subject as its own fit left it, in order of arrival."""
-        subjects = [Subject(**read_description(file, "subject")["subject"]) for file in self.path.glob("fits/*.json")]
+        subjects = map(_read_record, self.path.glob("fits/*.json"))
         return {subject.id: subject for subject in sorted(subjects, key=lambda subject: subject.arrival)}
 
     def write_record(self, subject: Subject) -> None:
@@ -102,10 +107,13 @@ class Study(Stored):
         return len(self.subjects)
 
     def __getitem__(self, subject_id: str) -> Subject:
-        for subject in self.subjects:
-            if subject.id == subject_id:
-                return subject
-        raise InputError(f"{self.path}: has no subject '{subject_id}'. See its subjects.csv.")
+        if subject_id not in self._by_id:
+            raise InputError(f"{self.path}: has no subject '{subject_id}'. See its subjects.csv.")
+        return self._by_id[subject_id]
+
+    @cached_property
+    def _by_id(self) -> dict[str, Subject]:
+        return {subject.id: subject for subject in self.subjects}
 
     @property
     def excluded(self) -> set[str]:
@@ -113,8 +121,12 @@ class Study(Stored):
 
     def exclude(self, subject_ids: Iterable[str]) -> None:
         """Keep these subjects, and no others, out of training. Their fits stay."""
-        self.update(excluded=sorted(self[subject_id].id for subject_id in subject_ids))
-        self.write_table()
+        chosen = sorted(self[subject_id].id for subject_id in subject_ids)
+        with claimed(self.path):
+            latest = Study(self.path)  # another run may have added subjects
+            latest.update(excluded=chosen)
+            latest.write_table()
+        self.description["excluded"] = chosen
 
     def usable(self, *, include_review: bool = False) -> list[Subject]:
         """The subjects that training takes, in order of id."""
@@ -123,16 +135,26 @@ class Study(Stored):
 
     def heart(self, subject_id: str) -> RegionMesh:
         """The fit, lying where the subject's input does."""
-        from ..geometry.polydata import read_mesh  # training opens studies too, on hosts without VTK
-
         if not (subject := self[subject_id]).has_fit:
             raise InputError(f"'{subject_id}' has no fit: {subject.reason}")
-        return read_mesh(self.file_of(subject_id, "hearts", ".vtp"))
+        return self.read_heart(self.file_of(subject_id, "hearts", ".vtp"))
+
+    def export(self, out: str | Path, *, format: str, **options: Any) -> Path:
+        """Write the fits of the subjects that training takes, as `Cohort.export` does."""
+        from .exporting import export
+
+        files = {subject.id: self.file_of(subject.id, "hearts", ".vtp") for subject in self.usable()}
+        return export(self, files, None, out, format, **options)
 
     def positions(self, subject: Subject) -> tuple[Array, Array]:
         """The (V, 3) fit with any mirroring undone, and which of its vertices were observed."""
-        arrays = read_archive(self.file_of(subject.id, "fits", ".npz"), "fit")[1]
-        return arrays["points"], arrays["observed"]
+        file, shape = self.file_of(subject.id, "fits", ".npz"), self.atlas.mesh.points.shape
+        points, observed = read_archive(file, "fit", "points", "observed")[1].values()
+        with unpacking(file, "fit"):
+            expect(
+                points.shape == shape, observed.shape == shape[:1], observed.dtype == bool, np.isfinite(points).all()
+            )
+        return points, observed
 
     def write_fit(self, subject_id: str, points: Array, observed: Array, outline: Outline) -> None:
         arrays = {"points": points.astype(np.float32), "observed": observed, "contours": outline.points}
@@ -143,14 +165,14 @@ class Study(Stored):
         write_archive(self.file_of(subject_id, "fits", ".npz"), "fit", description, arrays)
 
     def outline(self, subject_id: str) -> Outline:
-        description, arrays = read_archive(self.file_of(subject_id, "fits", ".npz"), "fit")
-        names, shape = description["masks"], tuple(description["shape"])
-        if not names:
-            return Outline(None, {}, arrays["contours"])
-        masks = np.unpackbits(arrays["masks"], count=len(names) * math.prod(shape)).view(bool).reshape(-1, *shape)
-        return Outline(
-            Grid(shape, arrays["origin"], arrays["steps"]), dict(zip(names, masks, strict=True)), arrays["contours"]
-        )
+        description, arrays = read_archive(file := self.file_of(subject_id, "fits", ".npz"), "fit")
+        with unpacking(file, "fit"):
+            names, shape = description["masks"], tuple(description["shape"])
+            if not names:
+                return Outline(None, {}, arrays["contours"])
+            masks = np.unpackbits(arrays["masks"])[: len(names) * math.prod(shape)].view(bool).reshape(-1, *shape)
+            grid = Grid(shape, arrays["origin"], arrays["steps"])
+            return Outline(grid, dict(zip(names, masks, strict=True)), arrays["contours"])
 
     def write_table(self) -> None:
         rows, excluded = list[dict[str, Any]](), self.excluded
@@ -171,6 +193,13 @@ class Study(Stored):
         for row, subject in zip(rows, self.subjects, strict=True):
             row |= {f"manifest_{name}" if name in taken else name: value for name, value in subject.covariates.items()}
         write_table(self.path / "subjects.csv", rows)
+
+
+def _read_record(file: Path) -> Subject:
+    with unpacking(file, "subject"):
+        subject = Subject(**read_description(file, "subject", {"subject": _RECORD})["subject"])
+        expect(subject.status in _SEVERITY)
+    return subject
 
 
 def _yes(value: bool) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..atlas.duplicates import signature_of
 from ..export.fit_preview import fit_preview
-from ..geometry.polydata import write_mesh
+from ..geometry.vtk_xml import write_mesh
 from ..metrics.measurements import ruler_of
 from ..registration.checks import check_evidence
 from ..registration.fit import adopt, fit_evidence
@@ -18,6 +18,7 @@ from ..runtime.outputs import replacing
 from ..subjects.evidence import Evidence
 from ..subjects.inputs import SubjectInput
 from ..subjects.reading import Placement, read_subject
+from ..subjects.schemes import name_of
 from .study import Outline, Study, Subject
 
 
@@ -91,5 +92,5 @@ def _outline(evidence: Evidence | Placement) -> Outline:
         return Outline(None, {}, np.zeros((0, 3)))
     if (segmentation := evidence.segmentation) is None:
         return Outline(None, {}, evidence.samples.points)
-    masks = {"+".join(structure): mask for structure, mask in segmentation.masks.items()}
+    masks = {name_of(structure): mask for structure, mask in segmentation.masks.items()}
     return Outline(segmentation.grid, masks, np.zeros((0, 3)))

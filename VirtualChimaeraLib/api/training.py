@@ -12,17 +12,19 @@ from ..atlas.anatomy import Anatomy
 from ..atlas.duplicates import originals
 from ..atlas.layout import Layout
 from ..generators.choice import choose_generator
-from ..generators.interface import AUTO, generator_class
+from ..generators.interface import AUTO, Generator, generator_class
 from ..generators.parts import LEAST_SUBJECTS, Subjects
 from ..generators.settings import PRESETS, Run, Settings
+from ..runtime.arrays import Array
 from ..runtime.errors import InputError
-from ..runtime.outputs import check_output
+from ..runtime.outputs import check_output, claimed
 from ..runtime.progress import Progress, Update, console
 from .model import Model, write_model
 from .study import Study, Subject, load_study
 
 Studies = Study | str | Path | Iterable[Study | str | Path]
 _LEAST_RESOLUTION = 500
+_CHECKPOINTS = "checkpoints"
 
 
 def train(
@@ -51,7 +53,22 @@ def train(
     members = members_of(studies, include_review)
     settings = settings_for(members, preset, seed, steps, resolution)
     subjects = subjects_of(members, settings)
-    run = Run(settings, device, progress, _checkpoints(Path(out), members, settings) if out else None)
+
+    def fill(folder: Path) -> None:
+        with claimed(folder) as work:
+            check_output(folder, Model.MARKER, overwrite)
+            run = Run(settings, device, progress, work / _CHECKPOINTS / run_key(members, settings) if out else None)
+            write_model(folder, *_learn(members, subjects, generator, note, run), overwrite)
+            shutil.rmtree(work / _CHECKPOINTS, ignore_errors=True)
+
+    return Model.made(out, fill)
+
+
+def _learn(
+    members: list[tuple[Study, Subject]], subjects: Subjects, generator: str, note: str, run: Run
+) -> tuple[dict[str, Any], Generator, dict[str, Array] | None, tuple[list[dict[str, Any]], Array]]:
+    """The model's description, its generator, its composition networks, and its subjects' covariates and codes."""
+    settings, progress = run.settings, run.progress
     progress(Update(f"Learning from {len(subjects)} subjects, {subjects.complete.sum()} of them complete"))
 
     choice = ""
@@ -59,7 +76,7 @@ def train(
         generator, choice = choose_generator(subjects, run)
         progress(Update(choice))
     kind, composer = generator_class(generator), None
-    if kind.assembled and device == "cuda":
+    if kind.assembled and run.device == "cuda":
         progress(Update(f"Running on the CPU: {generator} has no network"))
     trained = kind.train(subjects, run)
     if not kind.assembled:
@@ -84,10 +101,7 @@ def train(
         "version": __version__,
     }
     known = [{"source": s.source} | s.covariates for _, s in members], trained.encode(subjects)
-    model = Model.made(out, lambda folder: write_model(folder, description, trained, composer, known, overwrite))
-    if run.checkpoints:
-        shutil.rmtree(run.checkpoints.parent, ignore_errors=True)
-    return model
+    return description, trained, composer, known
 
 
 def facts_about(subjects: list[Subject], anatomy: Anatomy) -> dict[str, Any]:
@@ -109,8 +123,7 @@ def members_of(studies: Studies, include_review: bool) -> list[tuple[Study, Subj
     if not opened:
         raise InputError("No study was given. Register some subjects first.")
     for study in opened:
-        if study.atlas.fingerprint != opened[0].atlas.fingerprint:
-            raise InputError(f"{study.path}: its atlas is not that of {opened[0].path}. Register both with one atlas.")
+        study.check_atlas(opened[0])
     members = [(study, subject) for study in opened for subject in study.usable(include_review=include_review)]
     # One scan may have been registered into several studies.
     repeats = originals([subject.signature for _, subject in members])
@@ -143,8 +156,3 @@ def subjects_of(members: list[tuple[Study, Subject]], settings: Settings) -> Sub
 def run_key(members: list[tuple[Study, Subject]], *settings: object) -> str:
     """Equal only for runs that would do the same."""
     return hashlib.sha256(repr([__version__, settings, [s.signature for _, s in members]]).encode()).hexdigest()[:16]
-
-
-def _checkpoints(out: Path, members: list[tuple[Study, Subject]], settings: Settings) -> Path:
-    out = out.resolve()
-    return out.with_name(f".{out.name}.checkpoints") / run_key(members, settings)

@@ -1,7 +1,8 @@
 """The one mesh of which every shape is a placement."""
 
 import hashlib
-from dataclasses import asdict, dataclass
+import shutil
+from dataclasses import asdict, dataclass, field
 from functools import cached_property, lru_cache
 from itertools import combinations
 from pathlib import Path
@@ -11,15 +12,19 @@ import numpy as np
 
 from ..geometry.mesh import RegionMesh
 from ..geometry.similarity import mirror_image, radius_of
-from ..runtime.archive import read_archive, write_archive
+from ..runtime.archive import conforms, expect, read_archive, unpacking, write_archive
 from ..runtime.arrays import Array
+from ..runtime.errors import blaming
+from ..runtime.outputs import replacing
 from .anatomy import ASSETS, Anatomy
 
 if TYPE_CHECKING:
+    from ..geometry.harmonic import Harmonic
     from ..geometry.smooth import SmoothFields
 
 ATLAS_FILE = "atlas.npz"
 _LEAST_SHOWN = 0.1
+_ANATOMY = {"name": str, "parts": {str: [str]}, "chambers": {str: str}, "pools": [str], "colours": {str: [float]}}
 BUNDLED_ATLAS = ASSETS / "heart_atlas.npz"
 
 
@@ -32,6 +37,7 @@ class Atlas:
     tetrahedron_regions: Array  # (T,)
     landmarks: Array  # (L,) vertices in farthest-point order
     examples: Array  # (S, L, 3) offsets at the landmarks of known shapes, aligned in pose and size
+    file: Path | None = field(default=None, init=False)  # that holds exactly this
 
     @cached_property
     def radius_mm(self) -> float:
@@ -42,6 +48,17 @@ class Atlas:
         from ..geometry.smooth import SmoothFields  # showing a shape should not wait for scipy
 
         return SmoothFields(self.mesh.points, self.landmarks)
+
+    @cached_property
+    def nodes(self) -> Array:
+        return np.concatenate([self.mesh.points, self.interior])
+
+    @cached_property
+    def filling(self) -> "Harmonic":
+        """From positions of the vertices to those of all the tetrahedra's nodes."""
+        from ..geometry.harmonic import Harmonic
+
+        return Harmonic(self.nodes, self.tetrahedra, np.arange(len(self.mesh.points)))
 
     @cached_property
     def part_vertices(self) -> dict[str, Array]:
@@ -75,11 +92,18 @@ class Atlas:
         mesh = self.mesh.moved_to(mirror_image(points) if mirrored else points, **point_arrays)
         return mesh.turned_inside_out() if mirrored else mesh
 
+    def is_mirrored(self, mesh: RegionMesh) -> bool:
+        return not np.array_equal(mesh.triangles[0], self.mesh.triangles[0])
+
     def unmirrored(self, mesh: RegionMesh) -> Array:
         """The points that `placed` was given."""
-        return mesh.points if np.array_equal(mesh.triangles[0], self.mesh.triangles[0]) else mirror_image(mesh.points)
+        return mirror_image(mesh.points) if self.is_mirrored(mesh) else mesh.points
 
     def save(self, path: Path) -> None:
+        if self.file and self.file.is_file() and load_atlas(self.file) is self:  # far quicker than compressing again
+            with replacing(path) as draft:
+                shutil.copyfile(self.file, draft)
+            return
         index = np.min_scalar_type(len(self.mesh.points) + len(self.interior))
         arrays = {
             "points": self.mesh.points.astype(np.float32),
@@ -104,7 +128,34 @@ def load_atlas(path: str | Path | None = None) -> Atlas:
 @lru_cache(maxsize=4)  # keeps the operators that were prepared from an atlas
 def _load(path: Path, modified_ns: int) -> Atlas:
     description, stored = read_archive(path, "atlas")
-    arrays = {name: np.ascontiguousarray(a, float if a.dtype.kind == "f" else np.int64) for name, a in stored.items()}
-    anatomy = Anatomy(**description["anatomy"])
-    points, triangles, inside, outside = map(arrays.pop, ("points", "triangles", "inside", "outside"))
-    return Atlas(anatomy, RegionMesh(points, triangles, inside, outside, anatomy.regions), **arrays)
+    with unpacking(path, "atlas"), blaming(path):
+        expect(conforms(description["anatomy"], _ANATOMY))
+        anatomy = Anatomy(**description["anatomy"])
+        arrays = {
+            name: np.array(a, float if a.dtype.kind == "f" else np.int64, order="C") for name, a in stored.items()
+        }
+        arrays["tetrahedra"] = np.asfortranarray(arrays["tetrahedra"])  # they are read corner by corner
+        points, triangles, inside, outside = map(arrays.pop, ("points", "triangles", "inside", "outside"))
+        atlas = Atlas(anatomy, RegionMesh(points, triangles, inside, outside, anatomy.regions), **arrays)
+        _check(atlas)
+    vars(atlas)["file"] = path
+    return atlas
+
+
+def _check(atlas: Atlas) -> None:
+    """Compiled libraries trust the indices that they are given."""
+    mesh, anatomy, regions = atlas.mesh, atlas.anatomy, len(atlas.mesh.regions)
+    ranges = [
+        (mesh.triangles, (len(mesh.inside), 3), len(mesh.points)),
+        (mesh.inside, mesh.outside.shape, regions),
+        (mesh.outside, mesh.inside.shape, regions),
+        (atlas.tetrahedra, (len(atlas.tetrahedron_regions), 4), len(atlas.nodes)),
+        (atlas.tetrahedron_regions, (len(atlas.tetrahedra),), regions),
+        (atlas.landmarks, atlas.examples.shape[1:2], len(mesh.points)),
+    ]
+    named = [*anatomy.chambers.values(), *anatomy.pools, *anatomy.vessels.values(), *anatomy.vessels, *anatomy.openings]
+    expect(
+        *(a.shape == shape and a.dtype.kind == "i" and a.min() >= 0 and a.max() < end for a, shape, end in ranges),
+        atlas.nodes.shape[1] == 3 and np.isfinite(atlas.nodes).all() and np.isfinite(atlas.examples).all(),
+        set(named) <= set(mesh.regions) and set(anatomy.chambers) <= set(anatomy.parts) == set(anatomy.colours),
+    )

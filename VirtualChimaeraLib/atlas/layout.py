@@ -8,6 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from ..geometry.decimation import Graph, collapse, vertex_quadrics
+from ..runtime.archive import expect
 from ..runtime.arrays import Array
 from .atlas import Atlas
 
@@ -83,6 +84,10 @@ class Layout:
     @classmethod
     def from_arrays(cls, atlas: Atlas, arrays: Mapping[str, Array]) -> "Layout":
         def graph(prefix: str) -> Graph:
-            return Graph(arrays[f"{prefix}.vertices"].astype(np.int64), arrays[f"{prefix}.edges"].astype(np.int64))
+            vertices, edges = (arrays[f"{prefix}.{name}"].astype(np.int64) for name in ("vertices", "edges"))
+            expect(
+                vertices.max() < len(atlas.mesh.points), edges.max(initial=0) < len(vertices), edges.min(initial=0) >= 0
+            )
+            return Graph(vertices, edges)
 
         return cls(atlas, {part: [graph(f"{part}.{i}") for i in range(LEVELS + 1)] for part in atlas.anatomy.parts})

@@ -1,20 +1,20 @@
 """Making a placement of the atlas valid, while moving as little of it as possible."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..geometry.mesh import scaled_jacobians, tetrahedron_volumes
 from ..geometry.similarity import radius_of
-from ..geometry.validity import faulty_triangles
+from ..geometry.tetrahedra import tetrahedron_volumes
+from ..geometry.validity import crossing_triangles, degenerate_triangles, faulty_triangles
 from ..runtime.arrays import Array
 from .atlas import Atlas
 
 _ROUNDS = 24
 _FIRST_REACH = 0.08  # of the atlas's radius
 _GROWTH = 1.13
-_LEAST_VOLUME = 0.1  # a wall thinned further is of no use to a solver, even if it does not intersect
+_LEAST_VOLUME = 0.01  # of a tetrahedron's own on the atlas: far above what single precision can get wrong
 _LEAST_STRETCH = 0.55
 
 
@@ -25,12 +25,9 @@ class Untangler:
     """
 
     def __init__(self, atlas: Atlas) -> None:
-        self._atlas = atlas
-        rest = atlas.mesh.points
-        on_surface = atlas.tetrahedra[(atlas.tetrahedra < len(rest)).all(axis=1)]
-        self._gauges = on_surface[scaled_jacobians(rest, on_surface) > 0.3]
-        self._gauge_volumes = tetrahedron_volumes(rest, self._gauges)
-        self._tree = KDTree(rest)
+        self._atlas, mesh = atlas, atlas.mesh
+        self._skin = mesh.boundary(mesh.regions[1:])
+        self._least_volumes = _LEAST_VOLUME * tetrahedron_volumes(atlas.nodes, atlas.tetrahedra).astype(np.float32)
 
     def __call__(self, points: Array) -> Array | None:
         """Valid positions in single precision, as files hold them; None if there are none nearby."""
@@ -38,19 +35,33 @@ class Untangler:
         if not np.isfinite(points).all():
             return None
         scale = radius_of(points) / self._atlas.radius_mm
+        if self.proves(points, scale):
+            return points
         for attempt in range(_ROUNDS):
-            spots = np.unique(self._gauges[self.volume_ratios(points) < _LEAST_VOLUME * scale**3])
+            mesh = self._atlas.mesh.moved_to(points)
+            spots = np.unique(mesh.triangles[faulty_triangles(points, mesh.triangles)])
             if not len(spots):
-                mesh = self._atlas.mesh.moved_to(points)
-                spots = np.unique(mesh.triangles[faulty_triangles(mesh)])
-                if not len(spots):
-                    return points if min(mesh.volumes_ml().values()) > 0 else None
+                return points if min(mesh.volumes_ml().values()) > 0 else None
             self._relax(points, spots, self._atlas.radius_mm * _FIRST_REACH * _GROWTH**attempt, scale)
         return None
 
-    def volume_ratios(self, points: Array) -> Array:
-        """How much each of many small pieces of tissue has grown from the atlas."""
-        return tetrahedron_volumes(points, self._gauges) / self._gauge_volumes
+    def proves(self, points: Array, scale: float) -> bool:
+        """A quick proof of validity, which holds for most shapes. False proves nothing.
+
+        If no tetrahedron is inverted and their common skin does not cross itself, no point of space is covered twice
+        (Lipman, 2014). The inner surfaces are faces of those tetrahedra, so they cannot cross either.
+        """
+        atlas = self._atlas
+        nodes = atlas.filling(points).astype(np.float32)
+        return bool(
+            (tetrahedron_volumes(nodes, atlas.tetrahedra) > scale**3 * self._least_volumes).all()
+            and not len(degenerate_triangles(points, atlas.mesh.triangles))
+            and not len(crossing_triangles(points, self._skin))
+        )
+
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(self._atlas.mesh.points)
 
     def _relax(self, points: Array, spots: Array, reach_mm: float, scale: float) -> None:
         rest = self._atlas.mesh.points

@@ -4,6 +4,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
+from pathlib import Path
 from typing import Any
 
 import VirtualChimaeraLib as vc
@@ -33,7 +34,8 @@ def _execute(command: str, options: dict[str, Any]) -> None:
         case "experiment":
             vc.experiment(**options)
         case "export":
-            vc.load_cohort(options.pop("cohort")).export(**options)
+            source = Path(options.pop("cohort"))
+            (vc.load_study if (source / vc.Study.MARKER).is_file() else vc.load_cohort)(source).export(**options)
         case "atlas":
             vc.build_atlas(**options)
 

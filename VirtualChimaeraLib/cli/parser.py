@@ -4,6 +4,7 @@ import argparse
 from typing import NoReturn
 
 from .. import __version__
+from ..export.options import FORMATS
 
 PROGRAM = "virtual-chimaera"
 
@@ -33,6 +34,7 @@ def build_parser() -> argparse.ArgumentParser:
             sub.add_argument("--overwrite", action="store_true", help="replace an earlier result there")
         if parallel:
             sub.add_argument("--workers", type=int, metavar="N", help="processes to use (default: one a core)")
+            sub.add_argument("--scheduler", metavar="ADDRESS", help="use the workers of this Dask scheduler instead")
         return sub
 
     register = command(
@@ -104,13 +106,31 @@ def build_parser() -> argparse.ArgumentParser:
     complete.add_argument("--samples", type=int, metavar="K", help="plausible alternatives to add for each subject")
     complete.add_argument("--seed", type=int)
 
-    export = command("export", "write a cohort in another format", "DIR")
-    export.add_argument("cohort", type=_path, metavar="COHORT")
-    export.add_argument("--format", required=True, metavar="NAME", help="vtp or stl")
-
-    atlas = command("atlas", "build the heart atlas from the mean mesh of Rodero et al.", "ATLAS")
-    atlas.add_argument(
-        "inputs", nargs="+", type=_path, metavar="INPUT", help="mean.vtp, then folders of subjects' points"
+    export = command("export", "write a cohort, or a study's fits, for other programs", "DIR", parallel=True)
+    export.add_argument("cohort", type=_path, metavar="COHORT|STUDY")
+    export.add_argument("--format", required=True, metavar="NAME", help=", ".join(FORMATS))
+    export.add_argument("--tissue", metavar="NAME", help="walls, blood or both (the default depends on the format)")
+    export.add_argument("--extent", metavar="NAME", help="whole (default), ventricles or left")
+    export.add_argument(
+        "--edge", dest="edge_mm", type=float, metavar="MM", help="of tetrahedra (default: the atlas's, about 3)"
     )
-    atlas.add_argument("--labels", required=True, metavar="SCHEME", help="rodero")
+    export.add_argument("--order", type=int, metavar="N", help="1 for linear tetrahedra (default), 2 for quadratic")
+    export.add_argument(
+        "--helix",
+        dest="helix_deg",
+        type=float,
+        nargs=2,
+        metavar=("ENDO", "EPI"),
+        help="fibre angles in degrees (default: 60 -60)",
+    )
+    export.add_argument("--spacing", dest="spacing_mm", type=float, metavar="MM", help="of a label map (default: 1)")
+    export.add_argument("--grid", type=_path, metavar="IMAGE", help="write label maps on this image's voxels")
+    export.add_argument("--centre", action="store_true", help="move each heart to the middle of that image")
+
+    atlas = command("atlas", "build an atlas of any organ of several parts from its label maps", "ATLAS", parallel=True)
+    atlas.add_argument("inputs", nargs="+", type=_path, metavar="INPUT", help="files, folders or a manifest table")
+    atlas.add_argument(
+        "--labels", required=True, metavar="SCHEME", help="a list such as 1=head,2=tail, or a heart's scheme"
+    )
+    atlas.add_argument("--name", metavar="ORGAN", help="begins the ids of generated shapes (default: organ)")
     return parser

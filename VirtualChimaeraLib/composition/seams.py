@@ -26,5 +26,6 @@ def rigidly_aligned(layout: Layout, rows: Array, sweeps: int = 12) -> Array:
     rows = rows.copy()
     for span in list(layout.rows.values())[1:] * sweeps:
         chosen = (own >= span.start) & (own < span.stop)
-        rows[span] = Similarity.between(rows[own[chosen]], rows[other[chosen]], rigid=True)(rows[span])
+        if chosen.sum() >= 3:  # a part that touches no other stays where it is
+            rows[span] = Similarity.between(rows[own[chosen]], rows[other[chosen]], rigid=True)(rows[span])
     return rows

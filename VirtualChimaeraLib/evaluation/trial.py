@@ -59,7 +59,7 @@ def generalisation(maker: ShapeMaker, truths: Sequence[Truth]) -> dict[str, dict
 def sampled(maker: ShapeMaker, truths: Sequence[Truth], count: int, seed: int) -> dict[str, dict[str, Any]]:
     """For each way of sampling: each shape's measurements, its distance to the nearest unseen subject, and redraws."""
     atlas, results = maker.generator.layout.atlas, {}
-    volumes = [f"{part}_volume_ml" for part in atlas.anatomy.chambers]
+    volumes = list(atlas.anatomy.volume_names.values())
     for sampling in SAMPLINGS:
         members = [Drawer(maker).draw(seed, index, sampling) for index in range(count)]
         shapes, nearest = np.array([member.points for member in members]), dict[str, Array]()

@@ -105,15 +105,3 @@ def compacted(points: Array, cells: Array) -> tuple[Array, Array]:
     """Only the points that `cells` use, and the cells renumbered to match."""
     used, renumbered = np.unique(cells, return_inverse=True)
     return points[used], renumbered.reshape(cells.shape)
-
-
-def tetrahedron_volumes(points: Array, tetrahedra: Array) -> Array:
-    a, b, c, d = (points.take(corner, axis=0) for corner in tetrahedra.T)
-    return np.einsum("ij,ij->i", np.cross(b - a, c - a), d - a) / 6
-
-
-def scaled_jacobians(points: Array, tetrahedra: Array) -> Array:
-    """Tetrahedron quality: 1 when regular, 0 when flat, negative when inverted."""
-    corners = points[tetrahedra]
-    lengths = np.linalg.norm(corners[:, :, None] - corners[:, None], axis=3) + np.eye(4)
-    return 6 * np.sqrt(2) * tetrahedron_volumes(points, tetrahedra) / lengths.prod(axis=2).max(axis=1)

@@ -1,6 +1,6 @@
-"""Meshes as VTK objects and as VTP files."""
+"""Meshes as VTK objects, and reading them."""
 
-from collections.abc import Sequence
+import re
 from pathlib import Path
 
 import numpy as np
@@ -8,15 +8,16 @@ from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from vtkmodules.vtkCommonCore import vtkPoints, vtkStringArray
 from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkFieldData, vtkPolyData
 from vtkmodules.vtkCommonExecutionModel import vtkAlgorithm
-from vtkmodules.vtkIOXML import vtkXMLPolyDataReader, vtkXMLPolyDataWriter
+from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
+from ..runtime.archive import unpacking
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError, blaming
-from ..runtime.outputs import replacing
 from .mesh import RegionMesh
 
-# Slicer reads this field to decide between LPS and RAS.
-SPACE_FIELD = "SPACE"
+MOST_VERTICES, MOST_SURFACE_BYTES = 5_000_000, 2**30
+_TOO_LARGE = f"it has more than {MOST_VERTICES:,} vertices, or is over 1 GB. Decimate it."
+_ANNOUNCED = re.compile(rb'(?:NumberOf(?:Points|Polys|Strips)="|element (?:vertex|face) |POINTS )(\d{1,30})')
 
 
 def to_polydata(points: Array, triangles: Array) -> vtkPolyData:
@@ -50,6 +51,7 @@ def read_with(reader: vtkAlgorithm, path: Path) -> vtkPolyData:
     """Run a VTK reader, turning its complaints into one error."""
     if not path.is_file():
         raise InputError("there is no such file. Check the path.")
+    _check_size(path)
     complaints = []
     for source in (reader, reader.GetExecutive()):
         source.AddObserver("ErrorEvent", lambda *_: complaints.append(True))
@@ -61,7 +63,22 @@ def read_with(reader: vtkAlgorithm, path: Path) -> vtkPolyData:
     polydata = reader.GetOutput()
     if complaints or not polydata.GetNumberOfPolys() + polydata.GetNumberOfStrips():
         raise InputError("it holds no readable surface. Save or copy it again.")
+    if polydata.GetNumberOfPoints() > MOST_VERTICES:
+        raise InputError(_TOO_LARGE)
     return polydata
+
+
+def _check_size(path: Path) -> None:
+    """VTK allocates whatever a header announces."""
+    with path.open("rb") as file:
+        start = file.read(1 << 16)
+    counts = [int(count) for count in _ANNOUNCED.findall(start)]
+    if path.suffix.lower() == ".stl" and not start.lstrip().lower().startswith(b"solid"):
+        counts.append(triangles := int.from_bytes(start[80:84], "little"))
+        if 84 + 50 * triangles > path.stat().st_size:
+            raise InputError("it is cut short, or is no STL file. Save or copy it again.")
+    if path.stat().st_size > MOST_SURFACE_BYTES or max(counts, default=0) > 3 * MOST_VERTICES:
+        raise InputError(_TOO_LARGE)
 
 
 def read_vtp(path: Path) -> vtkPolyData:
@@ -78,32 +95,5 @@ def read_mesh(path: Path) -> RegionMesh:
         raise InputError(f"{path}: its regions are not named. Choose a mesh that VirtualChimaera wrote.")
     arrays = map(polydata.GetPointData().GetArray, range(polydata.GetPointData().GetNumberOfArrays()))
     point_arrays = {array.GetName(): np.array(vtk_to_numpy(array)) for array in arrays}
-    return RegionMesh(*from_polydata(polydata), inside, outside, regions, point_arrays)
-
-
-def write_mesh(path: Path, mesh: RegionMesh) -> None:
-    """Write a heart file."""
-    polydata = to_polydata(mesh.points, mesh.triangles)
-    _add_strings(polydata, "regions", mesh.regions)
-    _add_strings(polydata, SPACE_FIELD, ["LPS"])
-    sides = {"inside": mesh.inside.astype(np.int32), "outside": mesh.outside.astype(np.int32)}
-    for data, arrays in ((polydata.GetCellData(), sides), (polydata.GetPointData(), mesh.point_arrays)):
-        for name, values in arrays.items():
-            array = numpy_to_vtk(values, deep=True)
-            array.SetName(name)
-            data.AddArray(array)
-    writer = vtkXMLPolyDataWriter()
-    writer.SetInputData(polydata)
-    writer.SetCompressionLevel(1)
-    writer.WriteToOutputStringOn()  # Python then writes the file, and raises when the disk is full
-    writer.Write()
-    with replacing(path) as draft:
-        draft.write_bytes(writer.GetOutputString().encode())
-
-
-def _add_strings(polydata: vtkPolyData, field: str, values: Sequence[str]) -> None:
-    array = vtkStringArray()
-    array.SetName(field)
-    for value in values:
-        array.InsertNextValue(value)
-    polydata.GetFieldData().AddArray(array)
+    with unpacking(path, "heart"):
+        return RegionMesh(*from_polydata(polydata), inside, outside, regions, point_arrays)

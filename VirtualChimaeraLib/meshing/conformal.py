@@ -19,8 +19,13 @@ from .tetrahedra import circumcentres, interfaces_of, neighbours_of, oriented
 ROUNDS = 12
 
 
-def mesh_labels(labels: Array, grid: Grid, regions: tuple[str, ...], edge_mm: float) -> tuple[Array, Array, Array]:
-    """Points, tetrahedra and their labels. `edge_mm` is the spacing of samples on thin walls."""
+def mesh_labels(
+    labels: Array, grid: Grid, regions: tuple[str, ...], edge_mm: float, *, strict: bool = True
+) -> tuple[Array, Array, Array]:
+    """Points, tetrahedra and their labels. `edge_mm` is the spacing of samples on thin walls.
+
+    Unless `strict`, regions may be left touching themselves at a few vertices, which is valid but not tidy.
+    """
     rng = np.random.default_rng(0)
     dense = Interfaces.of(labels, grid)
     dense_tree = KDTree(dense.points)
@@ -32,14 +37,14 @@ def mesh_labels(labels: Array, grid: Grid, regions: tuple[str, ...], edge_mm: fl
     lattice_bits = 1 << _labels_at(lattice, labels, grid)
     jitter = rng.normal(0, 1e-3, dense.points.shape)  # voxel symmetry makes Delaunay ambiguous
 
-    for _ in range(ROUNDS):
+    for attempt in range(1, ROUNDS + 1):
         points = np.concatenate([(dense.points + jitter)[chosen], lattice])
         bits = np.concatenate([dense.label_bits[chosen], lattice_bits])
         tetrahedra = oriented(points, Delaunay(points).simplices)
         neighbours = neighbours_of(tetrahedra)
         marks = _marks(bits[tetrahedra], _labels_at(circumcentres(points, tetrahedra), labels, grid), apart)
         trouble = _trouble_spots(interfaces_of(points, tetrahedra, neighbours, marks, regions), bits, contacts)
-        if not len(trouble):
+        if not len(trouble) or (attempt == ROUNDS and not strict):
             return *compacted(points, tetrahedra[marks > 0]), marks[marks > 0]
         chosen = _with_samples_near(trouble, dense.points, dense_tree, chosen, 0.5 * edge_mm)
     raise InputError(f"The anatomy near {trouble[0].round()} mm is too thin to mesh. Smooth its labels.")

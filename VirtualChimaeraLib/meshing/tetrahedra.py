@@ -2,12 +2,9 @@
 
 import numpy as np
 
-from ..geometry.mesh import RegionMesh, tetrahedron_volumes
+from ..geometry.mesh import RegionMesh
+from ..geometry.tetrahedra import FACES, tetrahedron_volumes
 from ..runtime.arrays import Array
-from ..runtime.errors import InputError
-
-# The face opposite each corner, facing out of a positively oriented tetrahedron.
-FACES = np.array([[1, 2, 3], [0, 3, 2], [0, 1, 3], [0, 2, 1]])
 
 
 def oriented(points: Array, tetrahedra: Array) -> Array:
@@ -39,18 +36,3 @@ def circumcentres(points: Array, tetrahedra: Array) -> Array:
     origin = points[tetrahedra[:, 0]]
     edges = points[tetrahedra[:, 1:]] - origin[:, None]
     return origin + np.linalg.solve(edges, (edges**2).sum(axis=2, keepdims=True) / 2)[:, :, 0]
-
-
-def improved(points: Array, tetrahedra: Array, labels: Array) -> tuple[Array, Array, Array]:
-    """Better-shaped tetrahedra inside the same interfaces."""
-    try:
-        from mmgpy import MmgMesh3D
-    except ImportError as error:
-        raise InputError("Building an atlas needs mmgpy. Install it with: pip install mmgpy") from error
-    mesh = MmgMesh3D()
-    mesh.set_mesh_size(vertices=len(points), tetrahedra=len(tetrahedra))
-    mesh.set_vertices(points)
-    mesh.set_tetrahedra(tetrahedra.astype(np.int32), labels.astype(np.int64))
-    mesh.remesh(nosurf=1, optim=1, angle=0, verbose=-1)
-    tetrahedra, labels = mesh.get_tetrahedra_with_refs()
-    return mesh.get_vertices(), tetrahedra.astype(np.int64), labels

@@ -20,11 +20,13 @@ class Ruler:
 
     def measure(self, points: Array, names: Iterable[str] | None = None) -> dict[str, float]:
         centred = points.astype(float) - points.mean(axis=0)
-        return {name: round(self._gauges[name].read(centred), 3) for name in (self.names if names is None else names)}
+        return {
+            name: float(f"{self._gauges[name].read(centred):.6g}") for name in (self.names if names is None else names)
+        }
 
     def shown_by(self, observed: Array) -> list[str]:
         """The measurements that rest on what a subject showed. Its fit has the others too, but from the prior."""
-        volumes = {f"{part}_volume_ml" for part in self._atlas.parts_shown(observed)}
+        volumes = set(map(self._atlas.anatomy.volume_names.get, self._atlas.parts_shown(observed)))
         return [
             name
             for name, gauge in self._gauges.items()

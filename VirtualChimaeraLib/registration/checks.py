@@ -10,6 +10,7 @@ from ..geometry.similarity import radius_of
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
 from ..subjects.evidence import Evidence
+from ..subjects.schemes import name_of
 from .sites import sites_of
 
 _SIZES = (0.22, 2.6)  # against the atlas; a newborn's heart is about 0.35
@@ -22,7 +23,7 @@ _CLEARLY_BETTER = 0.45
 def check_size(size: float) -> None:
     if not _SIZES[0] <= size <= _SIZES[1]:
         raise InputError(
-            f"it is {size:.2g} times the usual size, so its units are probably not millimetres. Correct them."
+            f"it is {size:.2g} times the usual size, so it is another organ or its units are not millimetres. Check it."
         )
 
 
@@ -44,10 +45,10 @@ def check_evidence(atlas: Atlas, evidence: Evidence) -> None:
         order = np.arange(len(seen))
         order[[a, b]] = b, a
         if np.abs(seen[np.ix_(order, order)] - expected).sum() < min(_CLEARLY_BETTER * stated, stated - 0.5):
-            first, second = ("+".join(evidence.structures[index]) for index in (a, b))
+            first, second = (name_of(evidence.structures[index]) for index in (a, b))
             raise InputError(
                 f"the labels taken for {first} and {second} look swapped, judging by what each touches. "
-                "Check the label scheme (acdc and mnms swap 1 and 3)."
+                f"Check the label scheme{' (acdc and mnms swap 1 and 3)' * (atlas.anatomy.name == 'heart')}."
             )
 
 

@@ -8,6 +8,7 @@ from ..geometry.mesh import RegionMesh
 from ..geometry.rasterise import rasterise
 from ..runtime.arrays import Array
 from ..subjects.evidence import NO_SLICE, Evidence
+from ..subjects.schemes import name_of
 from ..subjects.segmentation import Segmentation
 from .matching import features, tree_of
 from .sites import Sites
@@ -15,10 +16,6 @@ from .sites import Sites
 _PROBES = 500  # of each structure
 # Of the shape's radius: how near a sample must be for a vertex to count as observed.
 _NEAR, _NEAR_CONTOUR = 0.08, 0.16
-
-
-def name_of(structure: tuple[str, ...]) -> str:
-    return "+".join(structure)
 
 
 def overlaps(

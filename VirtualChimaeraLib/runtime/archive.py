@@ -1,30 +1,67 @@
 """Versioned files of named arrays and one JSON description. They hold no pickle."""
 
 import json
+import math
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 
 from .arrays import Array
-from .errors import InputError
+from .errors import InputError, blaming
 from .outputs import replacing
+from .tables import read_text
 
 FORMAT_VERSION = 1
+MOST_ARCHIVE_BYTES = 2**31  # unpacked
+# What parsing or using altered contents raises.
+_SYMPTOMS = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, EOFError, RuntimeError, SyntaxError)
 
 
 def stamp(kind: str) -> dict[str, Any]:
     return {"format": f"virtual-chimaera-{kind}", "format_version": FORMAT_VERSION}
 
 
-def check_stamp(description: Any, kind: str, path: Path) -> None:
+@contextmanager
+def unpacking(path: Path, kind: str) -> Iterator[None]:
+    """Whatever goes wrong in making sense of a stored file is the file's fault."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (*_SYMPTOMS, TokenError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path}: not a readable {kind} file. Restore it from a copy, or make it again.") from error
+
+
+def expect(*conditions: Any) -> None:
+    """Within `unpacking`: refuse the file unless all hold."""
+    if not all(conditions):
+        raise ValueError("inconsistent contents")
+
+
+def _check_stamp(description: Any, kind: str, path: Path) -> None:
     if not isinstance(description, dict) or description.get("format") != stamp(kind)["format"]:
         raise InputError(f"{path}: this is not a VirtualChimaera {kind}. Choose one that it wrote.")
     if description["format_version"] > FORMAT_VERSION:
         raise InputError(f"{path}: a newer release wrote this {kind}. Update VirtualChimaera to open it.")
+
+
+def conforms(value: Any, shape: Any) -> bool:
+    """Whether JSON has a shape: a type, [the shape of each item], {key: shape}, or {str: the shape of each value}."""
+    if isinstance(shape, list):
+        return isinstance(value, list) and all(conforms(item, shape[0]) for item in value)
+    if not isinstance(shape, dict):
+        return isinstance(value, shape)
+    if not isinstance(value, dict):
+        return False
+    if str in shape:
+        return all(conforms(item, shape[str]) for item in value.values())
+    return all(key in value and conforms(value[key], own) for key, own in shape.items())
 
 
 def write_description(path: Path, kind: str, description: Mapping[str, Any]) -> None:
@@ -32,14 +69,15 @@ def write_description(path: Path, kind: str, description: Mapping[str, Any]) -> 
         draft.write_text(json.dumps(stamp(kind) | dict(description), indent=2) + "\n", encoding="utf-8")
 
 
-def read_description(path: Path, kind: str) -> dict[str, Any]:
+def read_description(path: Path, kind: str, shape: Mapping[str, Any]) -> dict[str, Any]:
     if not path.is_file():
         raise InputError(f"{path.parent}: no {kind} here ({path.name} is missing). Check the path.")
-    try:
-        description: dict[str, Any] = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise _damaged(path, kind) from error
-    check_stamp(description, kind, path)
+    with blaming(path):
+        text = read_text(path)
+    with unpacking(path, kind):
+        description: dict[str, Any] = json.loads(text)
+        _check_stamp(description, kind, path)
+        expect(conforms(description, shape))
     return description
 
 
@@ -52,18 +90,28 @@ def write_archive(
         (np.savez_compressed if compress else np.savez)(file, **members)
 
 
-def read_archive(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Array]]:
+def read_archive(path: Path, kind: str, *names: str) -> tuple[dict[str, Any], dict[str, Array]]:
+    """With `names`, only those arrays."""
     if not path.is_file():
         raise InputError(f"{path}: no such {kind} file. Check the path.")
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            arrays = dict(archive)
-        description = json.loads(arrays.pop("description").tobytes())
-    except (ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise _damaged(path, kind) from error
-    check_stamp(description, kind, path)
-    return description, arrays
+    with path.open("rb") as file, unpacking(path, kind):
+        try:
+            archive = zipfile.ZipFile(file)
+            if sum(member.file_size for member in archive.infolist()) > MOST_ARCHIVE_BYTES:
+                raise InputError(f"{path}: it unpacks to over {MOST_ARCHIVE_BYTES >> 30} GB. Check where it came from.")
+            description = json.loads(_member(archive, "description").tobytes())
+            _check_stamp(description, kind, path)
+            stored = [name.removesuffix(".npy") for name in archive.namelist() if name != "description.npy"]
+            return description, {name: _member(archive, name) for name in names or stored}
+        except OSError as error:  # a damaged directory makes it seek to impossible places
+            raise ValueError from error
 
 
-def _damaged(path: Path, kind: str) -> InputError:
-    return InputError(f"{path}: not a readable {kind} file. Restore it from a copy, or make it again.")
+def _member(archive: zipfile.ZipFile, name: str) -> Array:
+    """The size that its header claims is checked before anything is allocated."""
+    with archive.open(f"{name}.npy") as member:
+        expect(np.lib.format.read_magic(member) == (1, 0))
+        shape, _, dtype = np.lib.format.read_array_header_1_0(member)
+        expect(dtype.kind in "biuf", math.prod(shape) * dtype.itemsize <= archive.getinfo(member.name).file_size)
+        member.seek(0)
+        return np.lib.format.read_array(member, allow_pickle=False)

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
 
 
 class InputError(ValueError):
@@ -16,6 +18,14 @@ def blaming(place: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{place}: {error}") from error
+
+
+def extra(module: str, name: str, purpose: str) -> Any:
+    """Import a package that only the extra `name` installs."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(f"{purpose} needs the '{name}' extra. Install it with: pip install {module}") from error
 
 
 def explain(error: BaseException) -> str:

@@ -1,48 +1,114 @@
 """Writing results so that a stopped run leaves nothing half-written and destroys nothing."""
 
-import glob
+import errno
 import re
 import shutil
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import ClassVar, Self
 
 from .errors import InputError
 
-
-def _draft_of(path: Path) -> Path:
-    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+WORK = ".virtual-chimaera.partial"  # inside a result's folder, while it is being written
+_NEW, _COMPLETE, _OLD, _LOCK = "new", "complete", "old", "lock"
+_claims: ContextVar[frozenset[Path]] = ContextVar("claims", default=frozenset())
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a draft file that takes the place of `path` once it is complete."""
-    draft = _draft_of(path)
+    draft = path.with_name(f".{uuid.uuid4().hex[:12]}.partial")
     try:
         yield draft
         draft.replace(path)
+    except OSError as error:
+        if error.filename in (None, str(draft)):  # name the file that the user knows
+            raise OSError(error.errno or errno.EIO, error.strerror or str(error), str(path)) from error
+        raise
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
 
 
 def discard_drafts(folder: Path) -> None:
-    """Remove what a killed run left beside `folder`."""
-    for draft in folder.parent.glob(f".{glob.escape(folder.name)}.*.partial"):
-        shutil.rmtree(draft, ignore_errors=True)
+    """Remove the draft files that killed processes left under `folder`, which the caller has claimed."""
+    for draft in folder.rglob(f".{'[0-9a-f]' * 12}.partial"):
+        draft.unlink(missing_ok=True)
 
 
 def is_vacant(folder: Path) -> bool:
-    return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+    return not folder.exists() or (folder.is_dir() and all(entry.name == WORK for entry in folder.iterdir()))
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[Path]:
+    """Keep other runs out of `folder`, settle what a killed one left there, and yield a place to work in."""
+    from filelock import FileLock, Timeout
+
+    folder = folder.resolve()
+    work, made = folder / WORK, [path for path in (folder, *folder.parents) if not path.exists()]
+    if folder in _claims.get():
+        yield work
+        return
+    work.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(work / _LOCK)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"{folder}: another run is writing here. Wait for it, or choose another folder.") from None
+    token = _claims.set(_claims.get() | {folder})
+    try:
+        _settle(work)
+        yield work
+    finally:
+        _claims.reset(token)
+        with suppress(OSError):
+            _settle(work)
+        lock.release()
+        with suppress(OSError):  # only empty folders go
+            (work / _LOCK).unlink(missing_ok=True)
+            for path in (work, *made):
+                path.rmdir()
+
+
+def _settle(work: Path) -> None:
+    """Move a complete result into place, however far that had come, and drop any other."""
+    if (work / _COMPLETE).exists():
+        # Descriptions mark a result. They leave first and arrive last, so a mixture of two never passes for one.
+        names = sorted((entry.name for entry in (work / _COMPLETE).iterdir()), key=lambda name: name.endswith(".json"))
+        (work / _OLD).mkdir(exist_ok=True)
+        for name in reversed(names):
+            if (work.parent / name).exists():
+                (work.parent / name).rename(work / _OLD / name)
+        for name in names:
+            (work / _COMPLETE / name).rename(work.parent / name)
+    for name in (_NEW, _COMPLETE, _OLD):
+        shutil.rmtree(work / name, ignore_errors=True)
+
+
+def tidy(folder: Path) -> None:
+    """Settle what a killed run left in `folder`. A live run's files stay."""
+    if (folder / WORK).exists():
+        with suppress(InputError, OSError), claimed(folder):
+            pass
+
+
+def _finish_arrival(folder: Path) -> None:
+    if (folder / WORK / _COMPLETE).exists():
+        tidy(folder)
 
 
 def check_output(folder: Path, marker: str, overwrite: bool) -> None:
     """Refuse a folder that is in use. Only an earlier result, known by its `marker` file, may be replaced."""
+    _finish_arrival(folder)
     if is_vacant(folder):
         return
-    if not (folder / marker).is_file():
+    # Other programs write files of these names too.
+    if not (folder / marker).is_file() or b'"virtual-chimaera-' not in (folder / marker).read_bytes():
         raise InputError(f"{folder}: already exists and holds other files. Choose a new or empty folder.")
     if not overwrite:
         raise InputError(f"{folder}: already holds a result. Choose another folder, or ask to overwrite it.")
@@ -55,31 +121,26 @@ def result_folder(folder: Path, marker: str, overwrite: bool) -> Iterator[Path]:
     Replacing a result swaps only the entries that the new one has: the user's own files there stay.
     """
     check_output(folder, marker, overwrite)
-    folder = folder.resolve()
-    draft = _draft_of(folder)
-    draft.mkdir(parents=True)
+    with claimed(folder) as work:
+        check_output(folder, marker, overwrite)  # another run may have just finished
+        (work / _NEW).mkdir()
+        yield work / _NEW
+        discard_drafts(work / _NEW)
+        (work / _NEW).rename(work / _COMPLETE)
+        _settle(work)
+
+
+@contextmanager
+def scratch_beside(file: Path) -> Iterator[Path]:
+    """A folder for making `file` in, which a cluster's workers can see and no other run can take."""
+    folder = file.with_name(f".{file.name}.partial")
     try:
-        yield draft
-        check_output(folder, marker, overwrite)
-        if folder.exists():
-            _swap_entries(draft, folder, marker)
-        else:
-            draft.rename(folder)
+        with claimed(folder) as work:
+            (work / _NEW).mkdir()
+            yield work / _NEW
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
-
-
-def _swap_entries(draft: Path, folder: Path, marker: str) -> None:
-    # The marker leaves first and arrives last, so a mixture of two results never passes for one.
-    names = sorted((entry.name for entry in draft.iterdir()), key=lambda name: name == marker)
-    earlier = _draft_of(folder)
-    earlier.mkdir()
-    for name in reversed(names):
-        if (folder / name).exists():
-            shutil.move(folder / name, earlier / name)
-    for name in names:
-        shutil.move(draft / name, folder / name)
-    shutil.rmtree(earlier)
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def file_stem(name: str) -> str:
@@ -97,6 +158,7 @@ class Stored:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).absolute()
         self._scratch: TemporaryDirectory[str] | None = None
+        _finish_arrival(self.path)
 
     @classmethod
     def made(cls, out: str | Path | None, make: Callable[[Path], object]) -> Self:
@@ -110,10 +172,10 @@ class Stored:
 
     def save(self, out: str | Path, *, overwrite: bool = False) -> Self:
         """Copy this to `out`, and return the copy."""
-        entries = list(self.path.iterdir())
+        entries = [entry for entry in self.path.iterdir() if entry.name != WORK]
         with result_folder(Path(out), self.MARKER, overwrite) as draft:
             for entry in entries:
-                (shutil.copytree if entry.is_dir() else shutil.copy)(entry, draft / entry.name)
+                (shutil.copytree if entry.is_dir() else shutil.copyfile)(entry, draft / entry.name)
         return type(self)(out)
 
     def __bool__(self) -> bool:

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -11,6 +12,7 @@ from unicodedata import normalize
 from .errors import InputError
 from .outputs import replacing
 
+MOST_TEXT_BYTES = 2**27
 _FORMULA_START = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(e[+-]?\d+)?", re.IGNORECASE)
@@ -23,6 +25,10 @@ def column_name(cell: str) -> str:
 
 
 def read_text(path: Path) -> str:
+    if path.stat().st_size > MOST_TEXT_BYTES:
+        raise InputError(
+            f"it is over {MOST_TEXT_BYTES >> 20} MB of text. Split it, or check that it is the right file."
+        )
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
@@ -64,6 +70,8 @@ def is_missing(cell: str) -> bool:
 
 def numbers_in(rows: Mapping[int, Mapping[str, str]], column: str) -> dict[int, float] | None:
     """A column's numbers by line, without its missing values; None if it mostly holds text."""
+    if all(_NUMBER.fullmatch(row[column]) for row in rows.values()):
+        return {line: float(row[column]) for line, row in rows.items()}
     cells = {
         line: normalize("NFKC", row[column]).replace("−", "-")
         for line, row in rows.items()
@@ -86,9 +94,14 @@ def numbers_in(rows: Mapping[int, Mapping[str, str]], column: str) -> dict[int, 
     return {line: float(cell.replace(",", ".")) for line, cell in cells.items()}
 
 
-def write_table(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
-    """Write a CSV file. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    columns = list(dict.fromkeys(column for row in rows for column in row))
+def write_table(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
+    """Write a CSV file. Text that a spreadsheet would run as a formula gets a leading apostrophe.
+
+    Rows that are not a sequence are written as they come, under the first one's columns.
+    """
+    known = rows if isinstance(rows, Sequence) else list(islice(rows := iter(rows), 1))
+    columns = list(dict.fromkeys(column for row in known for column in row))
+    rows = rows if known is rows else chain(known, rows)
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(_cells(columns))

@@ -1,25 +1,27 @@
-"""Running one function over many tasks, on every core."""
+"""Running one function over many tasks, on every core or on a Dask cluster."""
 
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import partial
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any, Self, TypeVar
 
-from loky import ProcessPoolExecutor, cpu_count
 from threadpoolctl import threadpool_limits
 
-from .errors import InputError
+from .errors import InputError, extra
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-# One thread a task, here or in a worker, so that results do not depend on the number of workers.
+# One thread a task, wherever it runs, so that results do not depend on the number of workers.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_TASKS_ON_A_CLUSTER = 2000  # at a time
+_CONNECTING_S = 10
 
 
 def _end_with_parent(lifeline: Connection) -> None:
@@ -31,52 +33,69 @@ def _end_with_parent(lifeline: Connection) -> None:
     threading.Thread(target=wait, daemon=True).start()
 
 
+def _on_one_thread(function: Callable[[Task], Result], task: Task) -> Result:
+    threadpool_limits(1)  # and left so: a worker's other tasks may be running
+    return function(task)
+
+
 class Workers:
     """A pool of processes that end with this one, however it ends. With one worker, tasks run here.
 
-    Loky starts them without importing the user's script, which therefore needs no `__main__` guard.
+    Loky starts them without importing the user's script, which therefore needs no `__main__` guard. With a
+    `scheduler`, its workers take their place; they must see the same files under the same paths.
     """
 
-    def __init__(self, wanted: int | None, worthwhile: int) -> None:
+    def __init__(self, wanted: int | None, worthwhile: int, scheduler: str | None = None) -> None:
         """`wanted` is the user's count; by default it is one a core, but no more than are `worthwhile`."""
         if wanted is not None and wanted < 1:
             raise InputError(f"{wanted} workers cannot do anything. Ask for at least 1.")
-        self._count = wanted or max(min(cpu_count(), worthwhile), 1)
+        self._count, self._scheduler = wanted or 1, scheduler
+        if not wanted and worthwhile > 1:
+            from loky import cpu_count
+
+            self._count = min(cpu_count(), worthwhile)
         self._executor: Any = None
+        self._closing = ExitStack()
+        self._crashes: tuple[type[BaseException], ...] = (BrokenExecutor,)
 
     def __enter__(self) -> Self:
+        if self._scheduler:
+            self._pool()  # a wrong address is refused before any work
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._executor is not None:
-            self._executor.shutdown(kill_workers=True)
-            self._executor = None
+        self._closing.close()
+        self._executor = None
 
     def map(
         self, function: Callable[[Task], Result], tasks: Sequence[Task], crashed: Callable[[Task], Result] | None = None
     ) -> Iterator[Result]:
         """Results in the order of `tasks`. `crashed` gives the result of a task that kills its worker."""
-        if self._count == 1:
+        if self._scheduler:
+            function = partial(_on_one_thread, function)
+        elif self._count == 1:
             with threadpool_limits(1):
                 yield from map(function, tasks)
             return
         waiting, running = deque(tasks), deque[tuple[Task, Future[Result]]]()
+        at_once = _TASKS_ON_A_CLUSTER if self._scheduler else 4 * self._count
         suspects = 0  # after a crash, this many tasks run alone to find the cause
         while waiting or running:
             try:
-                while waiting and len(running) < (1 if suspects else 4 * self._count):
+                while waiting and len(running) < (1 if suspects else at_once):
                     running.append((waiting[0], self._pool().submit(function, waiting[0])))
                     waiting.popleft()
                 result = running[0][1].result()
-            except BrokenExecutor:
-                self.__exit__()
+            except self._crashes as error:
                 if crashed is None:
-                    raise
-                if not suspects:
-                    suspects = len(running)
-                    waiting.extendleft(task for task, _ in reversed(running))
-                    running.clear()
-                    continue
+                    raise BrokenExecutor from error
+                if not self._scheduler:  # Dask has already tried the task on several workers
+                    self.__exit__()
+                    if not suspects:
+                        suspects = len(running)
+                        waiting.extendleft(task for task, _ in reversed(running))
+                        running.clear()
+                        continue
                 result = crashed(running[0][0])
             running.popleft()
             suspects = max(suspects - 1, 0)
@@ -84,8 +103,23 @@ class Workers:
 
     def _pool(self) -> Any:
         if self._executor is None:
-            lifeline, self._held_end = Pipe(duplex=False)
-            self._executor = ProcessPoolExecutor(
-                self._count, initializer=_end_with_parent, initargs=(lifeline,), env=_ONE_THREAD
-            )
+            self._executor = self._cluster(self._scheduler) if self._scheduler else self._processes()
         return self._executor
+
+    def _processes(self) -> Any:
+        from loky import ProcessPoolExecutor
+
+        lifeline, self._held_end = Pipe(duplex=False)
+        executor = ProcessPoolExecutor(self._count, initializer=_end_with_parent, initargs=(lifeline,), env=_ONE_THREAD)
+        self._closing.callback(executor.shutdown, kill_workers=True)
+        return executor
+
+    def _cluster(self, address: str) -> Any:
+        distributed = extra("distributed", "cluster", "A scheduler")
+        try:
+            client = distributed.Client(address, timeout=_CONNECTING_S, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"{address}: no Dask scheduler answers there. Start it, or check the address.") from error
+        self._closing.callback(client.close)
+        self._crashes = (distributed.KilledWorker,)
+        return client.get_executor(pure=False)

@@ -3,6 +3,8 @@
 import gzip
 import re
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,12 +15,13 @@ from scipy.optimize import linear_sum_assignment
 
 from ..geometry.grid import Grid
 from ..runtime.arrays import Array
-from ..runtime.errors import InputError
+from ..runtime.errors import InputError, blaming
 from .schemes import Label, Scheme, terminology_in
 from .segmentation import Box, Patch
 
 MOST_VOXELS = 2**30
 _LARGEST_LABEL = 65535
+_NO_SPACING = "its voxels have no size or no position. Correct the spacing and the origin in its header."
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,29 +76,48 @@ class LabelImage:
         return names
 
 
-def read_image(path: Path) -> LabelImage:
+@contextmanager
+def _reader_of(path: Path) -> Iterator[sitk.ImageFileReader]:
+    """With the header read, and the voxels not yet."""
     sitk.ProcessObject.SetGlobalWarningDisplay(False)
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
     try:
         reader.ReadImageInformation()
-        size = reader.GetSize()
-        header = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
-        if np.prod(size, dtype=float) * reader.GetNumberOfComponents() > MOST_VOXELS:
+        if np.prod(reader.GetSize(), dtype=float) * reader.GetNumberOfComponents() > MOST_VOXELS:
             raise InputError(f"it has more than {MOST_VOXELS:,} voxels. Crop it to the organ.")
-        _check_complete(path, header, size)
-        image = reader.Execute()
+        if len(reader.GetSize()) < 3 or min(reader.GetSize()[:3]) == 1:
+            raise InputError("it is a single slice. Give a 3D image.")
+        yield reader
     except (RuntimeError, EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError("it is not a readable label image, or it is cut short. Save or copy it again.") from error
-    if len(size) < 3 or min(size[:3]) == 1:
-        raise InputError("it is a single slice. Give a 3D label map.")
-    components = image.GetNumberOfComponentsPerPixel()
-    if max(size[3:], default=1) > 1 or (components > 1 and "Segment0_ID" not in header):
-        raise InputError("it holds several frames or channels. Save the one to use as a 3D label map.")
+        raise InputError("it is not a readable image, or it is cut short. Save or copy it again.") from error
+
+
+def _grid_of(image: sitk.Image | sitk.ImageFileReader) -> Grid:
+    size = image.GetSize()
     direction = np.reshape(image.GetDirection(), (len(size), len(size)))[:3, :3]
     grid = Grid(size[:3], np.array(image.GetOrigin()[:3]), (direction * image.GetSpacing()[:3]).T)
+    if not np.isfinite([grid.origin, *grid.steps]).all() or not grid.voxel_ml > 0:
+        raise InputError(_NO_SPACING)
+    return grid
+
+
+def read_grid(path: Path) -> Grid:
+    """Where the voxels of any image lie, in the order of its file."""
+    with blaming(path), _reader_of(path) as reader:
+        return _grid_of(reader)
+
+
+def read_image(path: Path) -> LabelImage:
+    with _reader_of(path) as reader:
+        size, components = reader.GetSize(), reader.GetNumberOfComponents()
+        header = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
+        if max(size[3:], default=1) > 1 or (components > 1 and "Segment0_ID" not in header):
+            raise InputError("it holds several frames or channels. Save the one to use as a 3D label map.")
+        _check_complete(path, header, size)
+        image = reader.Execute()
     voxels = sitk.GetArrayFromImage(image).reshape(*size[2::-1], components)
-    return LabelImage.of(list(voxels.T), grid, header)
+    return LabelImage.of(list(voxels.T), _grid_of(image), header)
 
 
 def _check_complete(path: Path, header: dict[str, str], size: tuple[int, ...]) -> None:

@@ -16,6 +16,7 @@ from .kinds import Kind, kind_of, stem_of
 from .schemes import Scheme
 
 Labels = str | Mapping[Any, str] | None
+MOST_SUBJECTS = 100_000
 _MOST_ID_BYTES = 200
 
 
@@ -167,6 +168,9 @@ def _with_lone_subjects_pooled(subjects: list[SubjectInput]) -> list[SubjectInpu
 def _checked(subjects: list[SubjectInput]) -> list[SubjectInput]:
     if not subjects:
         raise InputError("No subjects were given. Name at least one file, folder or manifest.")
+    if len(subjects) > MOST_SUBJECTS:
+        raise InputError(f"There are more than {MOST_SUBJECTS:,} subjects. Register them into several studies.")
+    subjects = [replace(subject, id=subject.id.strip() or "subject") for subject in subjects]  # as tables would
     first: dict[str, SubjectInput] = {}
     for subject in subjects:
         if len(file_stem(subject.id).encode()) > _MOST_ID_BYTES:

@@ -32,7 +32,7 @@ class Placement:
     observed: Array
 
 
-def read_subject(subject: SubjectInput, atlas: Atlas) -> Evidence | Placement:
+def read_subject(subject: SubjectInput, atlas: Atlas | None) -> Evidence | Placement:
     """Errors say what is wrong and name no path, so that a study can keep them."""
     files, scheme = subject.files, subject.scheme
     if not all(map(Path.is_file, files)):
@@ -89,12 +89,12 @@ def _masks(files: dict[Path, str], scheme: Scheme) -> Segmentation:
     return Segmentation.of(patches, grids[0])
 
 
-def _surfaces(files: dict[Path, str], scheme: Scheme, atlas: Atlas) -> Evidence | Placement:
+def _surfaces(files: dict[Path, str], scheme: Scheme, atlas: Atlas | None) -> Evidence | Placement:
     found: list[tuple[Label, Array, Array]] = []
     for path, part in files.items():
         polydata, points, triangles = read_surface(path)
-        on_atlas = len(points) == len(atlas.mesh.points) and triangles.shape == atlas.mesh.triangles.shape
-        if len(files) == 1 and on_atlas and np.array_equal(np.sort(triangles), np.sort(atlas.mesh.triangles)):
+        on_atlas = atlas and len(points) == len(atlas.mesh.points) and triangles.shape == atlas.mesh.triangles.shape
+        if len(files) == 1 and atlas and on_atlas and np.array_equal(np.sort(triangles), np.sort(atlas.mesh.triangles)):
             observed = array_of(polydata.GetPointData(), "observed")
             return Placement(points, np.ones(len(points), bool) if observed is None else observed > 0)
         regions = strings_of(polydata, "regions")

@@ -2,12 +2,13 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeAlias
 
-from ..atlas.anatomy import ASSETS, Anatomy
+from ..atlas.anatomy import ASSETS, Anatomy, heart_anatomy
 from ..runtime.errors import InputError
 
 # The regions that one label covers together. Empty for a label that is to be ignored.
@@ -40,14 +41,23 @@ def _words(name: str) -> frozenset[str]:
 def _meanings(regions: tuple[str, ...]) -> dict[frozenset[str], Structure]:
     names = {region: region for region in regions} | _vocabulary()["names"]
     structures = {_words(name): tuple(meaning.split("+")) for name, meaning in names.items()}
-    return {words: structure for words, structure in structures.items() if set(structure) <= set(regions)}
+    uses = Counter(map(_words, regions))  # lobe_1 and lobe_2 read alike, so neither is known by its words
+    return {w: structure for w, structure in structures.items() if set(structure) <= set(regions) and w and uses[w] < 2}
+
+
+def region_name(text: str) -> str:
+    return re.sub(r"[\s_-]+", "_", text.strip().lower())
 
 
 def structure_named(name: str, anatomy: Anatomy) -> Structure | None:
     """What a name such as "Left ventricle" means, or None if it means nothing in this atlas."""
-    if set(name.split("+")) <= set(anatomy.labelled_regions):
-        return tuple(name.split("+"))
+    if set(spelt := tuple(map(region_name, name.split("+")))) <= set(anatomy.labelled_regions):
+        return spelt
     return _meanings(anatomy.labelled_regions).get(_words(name))
+
+
+def name_of(structure: Structure) -> str:
+    return "+".join(structure)
 
 
 def terminology_in(tags: str) -> str:
@@ -87,11 +97,18 @@ class Scheme:
         meanings = {}
         for key, name in pairs.items():
             structure = () if name.strip().lower() == IGNORE else structure_named(name.strip(), anatomy)
+            if structure is None and anatomy.name == "heart" and structure_named(name.strip(), heart_anatomy()):
+                structure = ()  # a lab's own heart atlas need not have every region of a scheme
             if structure is None:
                 regions = ", ".join(anatomy.labelled_regions)
                 raise InputError(f"Label {key}: '{name}' is not a region. Use '{IGNORE}' or one of: {regions}.")
             meanings[str(key).strip().lower()] = structure
         return cls(anatomy, meanings)
+
+    def on(self, anatomy: Anatomy) -> "Scheme":
+        """For an atlas with fewer regions, whose lack makes a label one to ignore."""
+        kept = set(anatomy.regions)
+        return Scheme(anatomy, {key: own if set(own) <= kept else () for key, own in self.meanings.items()})
 
     def of_value(self, value: int) -> Structure | None:
         return self.meanings.get(str(value))
@@ -124,7 +141,7 @@ class Scheme:
         meanings = self.meanings_of(labels)
         unclear = [label for label, meaning in zip(labels, meanings, strict=True) if meaning is None]
         if unclear or not any(meanings):
-            raise _unclear(unclear or labels)
+            raise _unclear(unclear or labels, self.anatomy)
         return [meaning or () for meaning in meanings]
 
 
@@ -148,10 +165,12 @@ def pairs_in(text: str) -> dict[str, str]:
     return pairs | stated
 
 
-def _unclear(labels: Sequence[Label]) -> InputError:
+def _unclear(labels: Sequence[Label], anatomy: Anatomy) -> InputError:
     listed = ", ".join(f"{label} ({label.size})" for label in labels[:_MOST_LISTED])
     more = f" and {len(labels) - _MOST_LISTED} more" if len(labels) > _MOST_LISTED else ""
+    remedy = f"Name a label scheme ({', '.join(scheme_names())}) or give" if anatomy.name == "heart" else "Give"
+    example = next(iter(anatomy.chambers.values()), anatomy.regions[1])
     return InputError(
-        f"it is unclear which part these labels are: {listed}{more}. Name a label scheme "
-        f"({', '.join(scheme_names())}) or give a list such as {labels[0]}=lv_blood,{ANY_OTHER}={IGNORE}."
+        f"it is unclear which part these labels are: {listed}{more}. "
+        f"{remedy} a list such as {labels[0]}={example},{ANY_OTHER}={IGNORE}."
     )

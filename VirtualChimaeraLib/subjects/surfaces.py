@@ -15,8 +15,9 @@ from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
 from ..geometry.grid import RAS_TO_LPS, Grid
 from ..geometry.mesh import area_vectors, count_edges, directed_edges
-from ..geometry.polydata import SPACE_FIELD, from_polydata, read_with, strings_of
+from ..geometry.polydata import from_polydata, read_with, strings_of
 from ..geometry.rasterise import enclosed
+from ..geometry.vtk_xml import SPACE_FIELD
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
 from .contours import Contour, evidence_of_contours

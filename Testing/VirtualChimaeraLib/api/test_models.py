@@ -124,7 +124,7 @@ def test_completion_keeps_what_was_seen_and_predicts_the_rest(study, cohort, nam
 
 
 def test_the_experiment_makes_all_four_tables_and_resumes(study, tmp_path, cohort):
-    from VirtualChimaeraLib.geometry.polydata import write_mesh
+    from VirtualChimaeraLib.geometry.vtk_xml import write_mesh
 
     for index in range(9):
         write_mesh(tmp_path / f"{index}.vtp", cohort[index])

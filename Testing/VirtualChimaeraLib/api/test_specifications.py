@@ -9,9 +9,9 @@ import VirtualChimaeraLib as vc
 from VirtualChimaeraLib.cli.main import main
 from VirtualChimaeraLib.cohorts.sampling import SAMPLINGS
 from VirtualChimaeraLib.cohorts.steering import Steering
-from VirtualChimaeraLib.geometry.polydata import write_mesh
 from VirtualChimaeraLib.geometry.similarity import rigid_distance
 from VirtualChimaeraLib.geometry.validity import faults
+from VirtualChimaeraLib.geometry.vtk_xml import write_mesh
 from VirtualChimaeraLib.metrics.measurements import ruler_of
 from VirtualChimaeraLib.runtime.progress import silent
 

@@ -7,7 +7,8 @@ import VirtualChimaeraLib as vc
 from VirtualChimaeraLib.api.model import bundled_models
 from VirtualChimaeraLib.atlas.layout import Layout
 from VirtualChimaeraLib.atlas.untangle import untangler_of
-from VirtualChimaeraLib.geometry.mesh import scaled_jacobians, smallest_angles_deg, tetrahedron_volumes
+from VirtualChimaeraLib.geometry.mesh import smallest_angles_deg
+from VirtualChimaeraLib.geometry.tetrahedra import scaled_jacobians, tetrahedron_volumes
 from VirtualChimaeraLib.geometry.topology import components, euler_characteristic, pinched_vertices
 from VirtualChimaeraLib.geometry.validity import faults
 

@@ -5,12 +5,14 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from VirtualChimaeraLib.geometry.grid import Grid
-from VirtualChimaeraLib.geometry.mesh import RegionMesh, scaled_jacobians
-from VirtualChimaeraLib.geometry.polydata import read_mesh, write_mesh
+from VirtualChimaeraLib.geometry.mesh import RegionMesh
+from VirtualChimaeraLib.geometry.polydata import read_mesh
 from VirtualChimaeraLib.geometry.rasterise import enclosed, rasterise
 from VirtualChimaeraLib.geometry.similarity import Similarity
+from VirtualChimaeraLib.geometry.tetrahedra import scaled_jacobians
 from VirtualChimaeraLib.geometry.topology import euler_characteristic, pinched_vertices
 from VirtualChimaeraLib.geometry.validity import faults
+from VirtualChimaeraLib.geometry.vtk_xml import write_mesh
 
 CORNERS = np.array([[0.0, 0, 0], [10, 0, 0], [0, 10, 0], [0, 0, 10]])
 FACES = np.array([[1, 2, 3], [0, 3, 2], [0, 1, 3], [0, 2, 1]])

@@ -2,13 +2,11 @@ import numpy as np
 import pytest
 
 import VirtualChimaeraLib as vc
-from VirtualChimaeraLib.api.atlas_building import atlas_from_tetrahedra
 from VirtualChimaeraLib.atlas.anatomy import Anatomy
+from VirtualChimaeraLib.atlas.meshed import atlas_of_labels
 from VirtualChimaeraLib.geometry.grid import Grid
 from VirtualChimaeraLib.geometry.topology import euler_characteristic
 from VirtualChimaeraLib.geometry.validity import faults
-from VirtualChimaeraLib.meshing.conformal import mesh_labels
-from VirtualChimaeraLib.meshing.tetrahedra import improved
 from VirtualChimaeraLib.runtime.progress import silent
 
 
@@ -18,7 +16,7 @@ def test_a_hollow_ball_of_two_halves_meshes_conformally():
     centres = grid.to_space(np.indices(grid.shape).transpose(1, 2, 3, 0))
     radius = np.linalg.norm(centres, axis=3)
     labels = np.select([radius < 12, radius > 15, centres[..., 2] > 0], [2, 0, 1], 3).astype(np.uint8)
-    mesh = atlas_from_tetrahedra(anatomy, *improved(*mesh_labels(labels, grid, anatomy.regions, 2.0))).mesh
+    mesh = atlas_of_labels(anatomy, labels, grid, 2.0).mesh
     assert faults(mesh) == []
     assert [euler_characteristic(mesh.boundary([region])) for region in mesh.regions] == [2] * 4
     lining, skin = (np.linalg.norm(mesh.points[mesh.vertices_of([name])], axis=1) for name in ("core", "outside"))

@@ -8,17 +8,21 @@ from hypothesis import strategies as st
 
 from VirtualChimaeraLib import InputError
 from VirtualChimaeraLib.runtime import progress
-from VirtualChimaeraLib.runtime.archive import read_archive, stamp, write_archive
+from VirtualChimaeraLib.runtime.archive import read_archive, stamp, write_archive, write_description
 from VirtualChimaeraLib.runtime.outputs import file_stem, result_folder
 from VirtualChimaeraLib.runtime.tables import as_written, read_table, write_table
 from VirtualChimaeraLib.runtime.workers import Workers
 
 
 def write_result(folder, text, overwrite=False, fail=False):
-    with result_folder(folder, "marker", overwrite) as draft:
-        (draft / "marker").write_text(text)
+    with result_folder(folder, "marker.json", overwrite) as draft:
+        write_description(draft / "marker.json", "test", {"text": text})
         if fail:
             raise KeyboardInterrupt
+
+
+def text_in(folder):
+    return json.loads((folder / "marker.json").read_text())["text"]
 
 
 def test_a_result_is_replaced_only_when_asked_and_only_when_the_new_one_is_whole(tmp_path):
@@ -29,14 +33,16 @@ def test_a_result_is_replaced_only_when_asked_and_only_when_the_new_one_is_whole
         write_result(folder, "second")
     with pytest.raises(KeyboardInterrupt):
         write_result(folder, "second", overwrite=True, fail=True)
-    assert (folder / "marker").read_text() == "first"
+    assert text_in(folder) == "first"
     write_result(folder, "third", overwrite=True)
-    assert {file.name: file.read_text() for file in folder.iterdir()} == {"marker": "third", "notes.txt": "mine"}
+    assert sorted(file.name for file in folder.iterdir()) == ["marker.json", "notes.txt"]
+    assert (text_in(folder), (folder / "notes.txt").read_text()) == ("third", "mine")
     assert list(tmp_path.iterdir()) == [folder]
 
 
 def test_a_folder_of_other_files_is_never_overwritten(tmp_path):
     (tmp_path / "thesis.tex").write_text("years")
+    (tmp_path / "marker.json").write_text('{"of": "another program"}')
     with pytest.raises(InputError, match="other files"):
         write_result(tmp_path, "result", overwrite=True)
 

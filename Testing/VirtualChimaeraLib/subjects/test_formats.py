@@ -25,8 +25,9 @@ from Testing.synthetic import (
 from VirtualChimaeraLib.export.label_maps import to_image
 from VirtualChimaeraLib.geometry.grid import Grid
 from VirtualChimaeraLib.geometry.mesh import compacted
-from VirtualChimaeraLib.geometry.polydata import to_polydata, write_mesh
+from VirtualChimaeraLib.geometry.polydata import to_polydata
 from VirtualChimaeraLib.geometry.validity import faults
+from VirtualChimaeraLib.geometry.vtk_xml import write_mesh
 from VirtualChimaeraLib.runtime.progress import silent
 from VirtualChimaeraLib.subjects.inputs import find_subjects
 from VirtualChimaeraLib.subjects.reading import read_subject

@@ -66,7 +66,7 @@ def _pieces(anatomy: Anatomy, walls: bool, blood: bool) -> dict[str, tuple[list[
         if walls and tissue:
             pieces[part] = tissue, colour
         if blood and pools:
-            pieces[f"{part} blood"] = pools, [0.35 + 0.65 * value for value in colour]
+            pieces[f"{part} blood"] = pools, anatomy.shade_of(pools[0])
     return pieces
 
 

@@ -35,8 +35,9 @@ def segmentation_of(mesh: RegionMesh, anatomy: Anatomy, name: str, reference: An
     if reference is not None:
         node.SetReferenceImageGeometryParameterFromVolumeNode(reference)
     for region in mesh.regions[1:]:
-        colour = [0.35 + 0.65 * value if region in anatomy.pools else value for value in anatomy.colour_of(region)]
-        _add_segment(node, region, colour, CLOSED_SURFACE, nodes.surface(mesh.points, mesh.boundary([region])))
+        _add_segment(
+            node, region, anatomy.shade_of(region), CLOSED_SURFACE, nodes.surface(mesh.points, mesh.boundary([region]))
+        )
     return node
 
 

@@ -14,7 +14,7 @@ from slicer.i18n import tr as _
 from VirtualChimaeraLib.geometry.grid import RAS_TO_LPS
 from VirtualChimaeraLib.runtime.errors import InputError, blaming
 from VirtualChimaeraLib.runtime.outputs import file_stem
-from VirtualChimaeraLib.subjects.schemes import Label, Scheme, terminology_in
+from VirtualChimaeraLib.subjects.schemes import Label, Scheme, name_of, terminology_in
 
 from . import nodes
 from .segmentations import BINARY_LABELMAP, CLOSED_SURFACE
@@ -91,9 +91,9 @@ def _write_subject(own: list[Any], scheme: Scheme, folder: Path) -> Path:
     surfaces = defaultdict[str, Any](vtk.vtkAppendPolyData)
     for index, (structure, piece) in enumerate(zip(structures, pieces, strict=True)):
         if structure and piece is not None and piece.IsA("vtkPolyData"):
-            surfaces["+".join(structure)].AddInputData(piece)
+            surfaces[name_of(structure)].AddInputData(piece)
         elif structure and piece is not None:
-            _write_markup(piece, folder / f"{'+'.join(structure)}_{index}.mrk.json")
+            _write_markup(piece, folder / f"{name_of(structure)}_{index}.mrk.json")
     for name, joined in surfaces.items():
         joined.Update()
         model = slicer.vtkMRMLModelNode()

@@ -5,7 +5,6 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
-from VirtualChimaeraLib.atlas.anatomy import heart_anatomy
 from VirtualChimaeraLib.cohorts.sampling import EXTREMES, SAMPLINGS
 
 from ..viewing import MOST_SIDE_BY_SIDE
@@ -17,8 +16,7 @@ class CohortSection(Section):
         ui, logic = self.ui, self.logic
         ui.volumeSelector.setMRMLScene(slicer.mrmlScene)
         ui.sideBySideSpin.maximum = MOST_SIDE_BY_SIDE
-        extremes = [EXTREMES + name for name in heart_anatomy().measurements()]
-        self.offer(ui.samplingCombo, [*SAMPLINGS, *extremes])
+        self.offer(ui.samplingCombo, list(SAMPLINGS))
         self.bind(ui.sizeSpin, "size")
         self.bind(ui.seedSpin, "seed")
         self.bind(ui.samplingCombo, "sampling")
@@ -48,7 +46,9 @@ class CohortSection(Section):
         settings = self.settings
         fixed = {"subject": settings.fixed_subject, "parts": settings.fixed_part} if settings.fixed_subject else None
         request: dict[str, Any] = {"where": settings.where, "fixed": fixed, "specification": settings.specification}
-        self.logic.generate(settings.size, seed=settings.seed, sampling=settings.sampling, wait=False, **request)
+        self.logic.generate(
+            settings.size, seed=settings.seed, sampling=self.ui.samplingCombo.currentText, wait=False, **request
+        )
 
     def _open(self) -> None:
         if folder := self.ask_folder(_("Cohort folder")):
@@ -60,6 +60,9 @@ class CohortSection(Section):
 
     def show_state(self) -> None:
         ui, settings, cohort, study = self.ui, self.settings, self.logic.cohort, self.logic.study
+        if self.is_new("model", model := self.logic.model) and model:
+            self.offer(ui.samplingCombo, [*SAMPLINGS, *(EXTREMES + name for name in model.description["measurements"])])
+            ui.samplingCombo.currentText = settings.sampling
         no_model = not self.logic.model and _("Choose a model first.")
         self.enable(ui.generateButton, self.busy, no_model, hint=ui.generateHint)
         self.enable(ui.openCohortButton, self.busy)

@@ -9,7 +9,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from VirtualChimaeraLib.runtime.errors import InputError
-from VirtualChimaeraLib.subjects.schemes import IGNORE, Scheme, pairs_in, scheme_names
+from VirtualChimaeraLib.subjects.schemes import IGNORE, Scheme, name_of, pairs_in, scheme_names
 
 from ..scene.subjects import NODE_TYPES
 from .section import Section
@@ -31,10 +31,16 @@ class InputsSection(Section):
         self.on(ui.nodeSelector, "currentNodeIDChanged(QString)", self.refresh)
         self.on_click(ui.clearInputsButton, logic.clear_inputs)
         self.on_click(ui.listLabelsButton, partial(logic.list_labels, wait=False))
+        self.on_click(ui.buildAtlasButton, partial(logic.build_atlas, wait=False))
+        self.on_click(ui.loadAtlasButton, self._load_atlas)
         self.on_click(ui.registerButton, partial(logic.register, wait=False))
 
     def _add_files(self) -> None:
         self.logic.add_inputs(qt.QFileDialog.getOpenFileNames(self.ui.statusLabel, _("Segmentations or a manifest")))
+
+    def _load_atlas(self) -> None:
+        if files := qt.QFileDialog.getOpenFileNames(self.ui.statusLabel, _("Atlas file")):
+            self.logic.use_atlas(files[0])
 
     def show_state(self) -> None:
         ui, settings = self.ui, self.settings
@@ -47,6 +53,9 @@ class InputsSection(Section):
         self.enable(ui.addNodeButton, ui.nodeSelector.currentNode() is None and _("Choose a node first."))
         self.enable(ui.clearInputsButton, nothing)
         self.enable(ui.listLabelsButton, self.busy, nothing)
+        self.enable(ui.buildAtlasButton, self.busy, nothing)
+        self.enable(ui.loadAtlasButton, self.busy)
+        ui.atlasLabel.text = "/".join(Path(settings.atlas).parts[-2:]) or _("the model's")
         self.enable(ui.registerButton, self.busy, nothing, self._show_labels(), hint=ui.registerHint)
 
     def _show_labels(self) -> str:
@@ -60,12 +69,12 @@ class InputsSection(Section):
             scheme = Scheme.parse(pairs_in(self.settings.scheme) | self.settings.assignments, anatomy)
         except InputError as error:
             return str(error)
-        meanings = ["" if found is None else "+".join(found) or IGNORE for found in scheme.meanings_of(labels)]
-        if self.is_new("labels", labels):
+        meanings = ["" if found is None else name_of(found) or IGNORE for found in scheme.meanings_of(labels)]
+        if self.is_new("labels", (labels, anatomy)):
             self.fill(table, [_("Label"), _("Size"), _("Part")], [(str(label), label.size) for label in labels])
             for row in range(table.rowCount):
                 combo = qt.QComboBox()
-                combo.toolTip = _("The region of the heart that this label outlines.")
+                combo.toolTip = _("The region of the atlas that this label outlines.")
                 self.on(combo, "activated(int)", partial(self._assign, str(labels[row]), combo))
                 table.setCellWidget(row, 2, combo)
         for row, meaning in enumerate(meanings[: table.rowCount]):

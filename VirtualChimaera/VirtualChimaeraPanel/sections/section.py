@@ -14,6 +14,7 @@ from ..logic import VirtualChimaeraLogic
 # For each kind of control: its value's property, and the signal that only fires for a change of value.
 _CONTROLS = {
     "QSpinBox": ("value", "valueChanged(int)"),
+    "QDoubleSpinBox": ("value", "valueChanged(double)"),
     "QCheckBox": ("checked", "toggled(bool)"),
     "QComboBox": ("currentText", "currentTextChanged(QString)"),
 }

@@ -22,7 +22,12 @@ class SpecificationSection(Section):
         for combo in (ui.fixedSubjectCombo, ui.fixedPartCombo):
             self.on(combo, "activated(int)", self._fix)
         self.on_click(ui.evaluateButton, partial(self.logic.evaluate, wait=False))
-        self.on_click(ui.openReportButton, lambda: qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(settings.report)))
+        self.on_click(ui.openReportButton, lambda: qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(self._report())))
+
+    def _report(self) -> str:
+        """A scene may come from anyone, and the system would run a program that it named here."""
+        file = Path(self.settings.report)
+        return str(file) if file.name == "report.html" and file.is_file() else ""
 
     def _add_condition(self) -> None:
         if text := self.ui.conditionEdit.text.strip():
@@ -61,5 +66,5 @@ class SpecificationSection(Section):
         self.enable(ui.evaluateButton, self.busy, no_cohort, no_study)
         self.enable(
             ui.openReportButton,
-            not (settings.report and Path(settings.report).is_file()) and _("Click Evaluate first."),
+            not self._report() and _("Click Evaluate first."),
         )

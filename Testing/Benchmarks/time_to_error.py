@@ -1,0 +1,48 @@
+"""How soon the independent generator is as good as the paper's schedule: python Testing/Benchmarks/time_to_error.py
+
+The paper's schedule runs once, on our convolution, which takes about an hour. Its cost on stock ChebConv is its steps
+times a measured step. Errors are of the encoders' codes, unrefined, on a fifth of the subjects that neither has seen.
+"""
+
+import numpy as np
+from common import WORK, mixed_study, report
+
+from VirtualChimaeraLib.api.training import members_of, settings_for, subjects_of
+from VirtualChimaeraLib.generators.parts import PartExamples, PartFrame, Subjects, part_errors_mm
+from VirtualChimaeraLib.generators.settings import Run
+from VirtualChimaeraLib.generators.vae import IndependentGenerator
+
+
+def error_mm(rows, unseen, coarse):
+    """Over the rows that the `coarse` layout has, so that both resolutions are judged on the same vertices."""
+    shared = np.concatenate(
+        [np.isin(unseen.layout.vertices[own], coarse.vertices[coarse.rows[p]]) for p, own in unseen.layout.rows.items()]
+    )
+    return np.nanmean(part_errors_mm(Subjects(unseen.layout, unseen.points, unseen.observed & shared), rows))
+
+
+def reconstructed(generator, unseen):
+    plain = IndependentGenerator.from_arrays(generator.layout, generator.arrays() | {"refine": np.array(False)})
+    return plain.decode(plain.encode(unseen))
+
+
+def main():
+    members = members_of(mixed_study(), include_review=False)
+    default = settings_for(members, "default", 0, None, None)
+    coarse = subjects_of(members, default)
+    held_out = coarse.held_out(0.2, 0)
+    known = [member for member, unseen in zip(members, held_out, strict=True) if not unseen]
+    paper = settings_for(known, "paper", 0, None, None)
+    fine = subjects_of(members, paper)
+    trained = IndependentGenerator.train(fine[~held_out], Run(paper, "cpu", checkpoints=WORK / "paper preset"))
+    target = error_mm(reconstructed(trained, fine[held_out]), fine[held_out], coarse.layout)
+    frames = {part: PartFrame(coarse.layout, part) for part in coarse.layout.rows}
+    mean = np.concatenate(
+        [f.points + PartExamples.of(coarse[~held_out], p, f).offsets.mean(0) for p, f in frames.items()]
+    )
+    mean_mm = error_mm(np.broadcast_to(mean, coarse.points[held_out].shape), coarse[held_out], coarse.layout)
+    report("paper preset", subjects=len(known), steps=paper.generator.steps, error_mm=target, mean_shape_mm=mean_mm)
+
+
+if __name__ == "__main__":
+    main()
