@@ -106,6 +106,7 @@ set(MODULE_PYTHON_SCRIPTS
   networks/part_vae.py
   networks/pyramid.py
   networks/sparse.py
+  networks/threads.py
   networks/training.py
   networks/weights.py
   priors/__init__.py

@@ -1,62 +1,73 @@
-"""One training step of the shipped independent generator, against the same networks on stock ChebConv.
+"""One training step of each shipped network, against the same network on stock ChebConv.
 
-python Testing/Benchmarks/training_step.py [--threads N] [--device cuda] [--generator dependent]
+python Testing/Benchmarks/training_step.py [--threads N] [--device cuda]
+
+On a GPU it also tries TF32 products and a captured CUDA graph, neither of which training uses.
 """
 
 import argparse
 import copy
-import json
-import statistics
-import sys
-import time
-from pathlib import Path
+from contextlib import nullcontext
 
 import numpy as np
 import torch
+from common import report, seconds
 
-sys.path.insert(0, str(Path(__file__).parents[2]))
-import VirtualChimaeraLib as vc
 from Testing.stock_network import on_stock_layers
-from VirtualChimaeraLib.generators.batches import Batches
-from VirtualChimaeraLib.generators.interface import generator_class
-from VirtualChimaeraLib.generators.parts import PartExamples, PartFrame, Subjects
+from Testing.training_cases import NETWORKS, training_case
+from VirtualChimaeraLib.networks.threads import a_thread_a_part
 from VirtualChimaeraLib.networks.training import make_optimiser, take_step
 
-BATCH, SUBJECTS, ROUNDS = 16, 19, 7
+BATCH, ROUNDS = 16, 5
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--threads", type=int, default=1, help="training uses one")
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--generator", default="independent", choices=["independent", "dependent"])
-    options = parser.parse_args()
-    torch.set_num_threads(options.threads)
+def compare(name, device, rounds=ROUNDS, **options):
+    """Median seconds of a step. The two take turns, so that a busy machine slows both alike."""
+    tuned, loss = training_case(name, device, **options)
+    networks = {"stock": on_stock_layers(copy.deepcopy(tuned)).to(device), "ours": tuned}
+    optimisers = {kind: make_optimiser(network, 1e-4) for kind, network in networks.items()}
+    times, losses = ({kind: [] for kind in networks} for _ in range(2))
 
-    source = vc.load_model().generator
-    layout, points = source.layout, source.decode(np.random.default_rng(0).standard_normal((SUBJECTS, source.size)))
-    subjects, batches = Subjects(layout, points, np.ones(points.shape[:2], bool)), {}
-    for part in layout.rows:
-        frame = PartFrame(layout, part)
-        batches[part] = Batches(PartExamples.of(subjects, part, frame), subjects.showing(part), frame, options.device)
-    usable = torch.ones(SUBJECTS, dtype=torch.bool, device=options.device)
-    tuned = generator_class(options.generator).NETWORKS(layout)
-    networks = {"stock": on_stock_layers(copy.deepcopy(tuned)).to(options.device), "tuned": tuned.to(options.device)}
-    optimisers = {name: make_optimiser(network, 1e-4) for name, network in networks.items()}
+    def step(kind):
+        losses[kind].append(take_step(optimisers[kind], lambda: loss(networks[kind], BATCH)).item())
 
-    seconds, first_losses = {name: [] for name in networks}, {}
-    for step in range(1 + ROUNDS):  # in turns, so that a busy machine slows both alike
-        for name, network in networks.items():
-            torch.manual_seed(step)
-            started = time.perf_counter()
-            loss = take_step(optimisers[name], network.losses(batches, usable, BATCH, True, 1.0)).item()
-            seconds[name].append(time.perf_counter() - started)
-            first_losses.setdefault(name, loss)
-    assert abs(first_losses["stock"] / first_losses["tuned"] - 1) < 1e-3, first_losses
-    medians = {f"{name}_s": round(statistics.median(times[1:]), 4) for name, times in seconds.items()}
-    ratio = round(medians["stock_s"] / medians["tuned_s"], 2)
-    print(json.dumps({**vars(options), "batch": BATCH, "rows": len(layout.vertices), **medians, "ratio": ratio}))
+    for number in range(1 + rounds):
+        for kind in networks:
+            torch.manual_seed(number)
+            with a_thread_a_part() if kind == "ours" else nullcontext():
+                times[kind].append(seconds(step, kind))
+    np.testing.assert_allclose(losses["ours"][:2], losses["stock"][:2], rtol=2e-3)
+    return {kind: float(np.median(own[1:])) for kind, own in times.items()}
+
+
+def gpu_variants(name):
+    network, loss = training_case(name, "cuda")
+    optimiser = torch.optim.Adam(network.parameters(), 1e-4, fused=True, capturable=True)
+
+    def step():
+        take_step(optimiser, lambda: loss(network, BATCH))
+
+    def timed(action):
+        return np.median([seconds(lambda: (action(), torch.cuda.synchronize())) for _ in range(20)])
+
+    with torch.cuda.stream(torch.cuda.Stream()):  # capturing needs a warm-up on a stream of its own
+        plain = timed(step)
+        torch.backends.cuda.matmul.allow_tf32 = True
+        mixed = timed(step)
+        torch.backends.cuda.matmul.allow_tf32 = False
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        step()
+    report(f"{name}, variants", plain_s=plain, tf32_s=mixed, graph_s=timed(graph.replay))
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--device", default="cpu")
+    options = parser.parse_args()
+    torch.set_num_threads(options.threads)
+    for name in NETWORKS:
+        took = compare(name, options.device)
+        report(name, **vars(options), stock_s=took["stock"], ours_s=took["ours"], ratio=took["stock"] / took["ours"])
+    for name in NETWORKS * (options.device == "cuda"):
+        gpu_variants(name)

@@ -1,6 +1,6 @@
 """Completing subjects that are seen in part."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from ..generators.settings import PRESETS, Run
 from ..runtime.errors import InputError
 from ..runtime.progress import Meter, Progress, Update
 from .cohort import Cohort
-from .cohort_writing import finish_cohort, new_cohort, store_heart
+from .cohort_writing import Entry, finish_cohort, new_cohort, store_heart
 from .model import Model
 from .study import Study, Subject
 
@@ -62,12 +62,12 @@ def complete_study(
         raise InputError(f"An alternative for '{clash[0]}' would take another subject's id. Rename that subject.")
     in_use = layout.rows_of(used)
 
-    def store(draft: Path, gaussian: TaperedGenerator, subject: Subject) -> list[dict[str, Any]]:
+    def store(draft: Path, gaussian: TaperedGenerator, subject: Subject) -> list[Entry]:
         seen = Subjects.of(layout, [study.positions(subject)])
         rng = np.random.default_rng([seed, *subject.id.encode()])
         # Spare draws replace any that cannot be made valid.
         completion = complete(gaussian, seen.points[0], seen.observed[0] & in_use, 2 * samples, rng)
-        rows: list[dict[str, Any]] = []
+        rows: list[Entry] = []
         for shape in (completion.likeliest, *completion.alternatives):
             points = untangler_of(atlas)(shape) if len(rows) <= samples else None
             if points is not None:
@@ -82,20 +82,23 @@ def complete_study(
 
     def fill(folder: Path) -> None:
         with new_cohort(folder, atlas, overwrite) as draft:
-            gaussian = gaussian_of(model, progress)
-            rows = [
-                row
-                for subject in Meter("Completing", len(subjects), progress).over(subjects)
-                for row in store(draft, gaussian, subject)
-            ]
-            left_out = sorted(
-                {subject.id for subject in study.subjects if subject_ids is None} - {row["id"] for row in rows}
-            )
-            if not rows:
-                raise InputError(f"{study.path}: no subject has a valid completion. Check their fits.")
-            if left_out:
-                progress(Update(f"Left out, as not ok, excluded or without those parts: {', '.join(left_out)}"))
-            recipe = {"completed_from": used, "samples": samples, "seed": seed, "left_out": left_out}
-            finish_cohort(draft, model, rows, recipe)
+            gaussian, left_out = gaussian_of(model, progress), {s.id for s in study.subjects if subject_ids is None}
+            recipe: dict[str, Any] = {"completed_from": used, "samples": samples, "seed": seed}
+
+            def entries() -> Iterator[Entry]:
+                done = set()
+                for subject in Meter("Completing", len(subjects), progress).over(subjects):
+                    for entry in store(draft, gaussian, subject):
+                        done.add(subject.id)
+                        yield entry
+                if not done:
+                    raise InputError(f"{study.path}: no subject has a valid completion. Check their fits.")
+                recipe["left_out"] = sorted(left_out - done)
+
+            finish_cohort(draft, model, entries(), recipe)
+            if recipe["left_out"]:
+                progress(
+                    Update(f"Left out, as not ok, excluded or without those parts: {', '.join(recipe['left_out'])}")
+                )
 
     return Cohort.made(out, fill)

@@ -61,8 +61,8 @@ def _single(model: Model, name: str, points: Array, recipe: dict[str, Any], out:
 
     def fill(folder: Path) -> None:
         with new_cohort(folder, atlas, overwrite=False) as draft:
-            row = store_heart(draft, name, atlas.mesh.moved_to(member.points), atlas)
+            entry = store_heart(draft, name, atlas.mesh.moved_to(member.points), atlas)
             provenance = {**recipe, "redraws": 0, "untangled": int(member.repaired)}
-            finish_cohort(draft, model, [row], provenance)
+            finish_cohort(draft, model, [entry], provenance)
 
     return Cohort.made(out, fill)

@@ -14,7 +14,7 @@ from ..runtime.outputs import check_output
 from ..runtime.progress import Meter, Progress, Update
 from ..runtime.workers import Workers
 from .cohort import Cohort, heart_file
-from .cohort_writing import finish_cohort, new_cohort, store_heart
+from .cohort_writing import PICTURED, Entry, finish_cohort, new_cohort, store_heart
 from .model import Model
 from .requests import Plan
 
@@ -53,15 +53,15 @@ def generate(
             tasks = list(enumerate(allotted(plan.strata, count)))
             recipe: dict[str, Any] = {"redraws": 0, "untangled": 0, "notes": plan.notes, "request": request}
 
-            def rows() -> Iterator[dict[str, Any]]:
+            def entries() -> Iterator[Entry]:
                 meter = Meter("Generating", count, progress)
-                for row, redraws, repaired in pool.map(partial(_make_heart, order, request["seed"], draft), tasks):
+                for entry, redraws, repaired in pool.map(partial(_make_heart, order, request["seed"], draft), tasks):
                     recipe["redraws"] += redraws
                     recipe["untangled"] += repaired
-                    meter.advance(file=str(heart_file(draft, row["id"])))
-                    yield row
+                    meter.advance(file=str(heart_file(draft, entry.row["id"])))
+                    yield entry
 
-            finish_cohort(draft, model, rows(), recipe)
+            finish_cohort(draft, model, entries(), recipe)
 
     return Cohort.made(out, fill)
 
@@ -73,12 +73,9 @@ def _prepared(order: _Order) -> tuple[Model, Plan]:
     return model, Plan(model, json.loads(order.request))
 
 
-def _make_heart(order: _Order, seed: int, folder: Path, task: tuple[int, int]) -> tuple[dict[str, Any], int, bool]:
+def _make_heart(order: _Order, seed: int, folder: Path, task: tuple[int, int]) -> tuple[Entry, int, bool]:
     (model, plan), (index, stratum) = _prepared(order), task
     member, atlas = plan.drawers[stratum].draw(seed, index, plan.sampling), model.atlas
-    row = store_heart(folder, f"{atlas.anatomy.name}_{index:05d}", atlas.placed(member.points), atlas)
-    return (
-        row | ({"stratum": plan.strata[stratum].name} if len(plan.strata) > 1 else {}),
-        member.redraws,
-        member.repaired,
-    )
+    row, mesh = store_heart(folder, f"{atlas.anatomy.name}_{index:05d}", atlas.placed(member.points), atlas)
+    row |= {"stratum": plan.strata[stratum].name} if len(plan.strata) > 1 else {}
+    return Entry(row, mesh if index < PICTURED else None), member.redraws, member.repaired

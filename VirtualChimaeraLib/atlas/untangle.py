@@ -15,6 +15,7 @@ _ROUNDS = 24
 _FIRST_REACH = 0.08  # of the atlas's radius
 _GROWTH = 1.13
 _LEAST_VOLUME = 0.01  # of a tetrahedron's own on the atlas: far above what single precision can get wrong
+_CALLS_BEFORE_PROOF = 3  # preparing the quick proof costs as much as a few full tests
 _LEAST_STRETCH = 0.55
 
 
@@ -26,8 +27,8 @@ class Untangler:
 
     def __init__(self, atlas: Atlas) -> None:
         self._atlas, mesh = atlas, atlas.mesh
+        self._calls = 0
         self._skin = mesh.boundary(mesh.regions[1:])
-        self._least_volumes = _LEAST_VOLUME * tetrahedron_volumes(atlas.nodes, atlas.tetrahedra).astype(np.float32)
 
     def __call__(self, points: Array) -> Array | None:
         """Valid positions in single precision, as files hold them; None if there are none nearby."""
@@ -35,7 +36,8 @@ class Untangler:
         if not np.isfinite(points).all():
             return None
         scale = radius_of(points) / self._atlas.radius_mm
-        if self.proves(points, scale):
+        self._calls += 1
+        if self._calls > _CALLS_BEFORE_PROOF and self.proves(points, scale):
             return points
         for attempt in range(_ROUNDS):
             mesh = self._atlas.mesh.moved_to(points)
@@ -58,6 +60,10 @@ class Untangler:
             and not len(degenerate_triangles(points, atlas.mesh.triangles))
             and not len(crossing_triangles(points, self._skin))
         )
+
+    @cached_property
+    def _least_volumes(self) -> Array:
+        return _LEAST_VOLUME * tetrahedron_volumes(self._atlas.nodes, self._atlas.tetrahedra).astype(np.float32)
 
     @cached_property
     def _tree(self) -> KDTree:

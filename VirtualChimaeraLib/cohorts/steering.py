@@ -7,7 +7,6 @@ from that Gaussian, cut to the ranges, and then moves its coordinates as little 
 from collections.abc import Callable, Mapping
 
 import numpy as np
-from scipy.optimize import lsq_linear
 from scipy.special import ndtr, ndtri
 
 from ..runtime.arrays import Array
@@ -31,6 +30,8 @@ def bounds_of(name: str, condition: Condition) -> tuple[float, float]:
 class Steering:
     def __init__(self, measure: Callable[[Array], Array], size: int, bounds: Mapping[str, tuple[float, float]]) -> None:
         """`measure` gives the values named in `bounds` from `size` standard normal coordinates."""
+        from scipy.optimize import lsq_linear  # slow to import, and most cohorts are not steered
+
         self._measure, self._names = measure, list(bounds)
         self._low, self._high = np.array(list(bounds.values()), float).T
         self.centre = np.log(measure(np.zeros(size)))

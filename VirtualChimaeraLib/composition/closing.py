@@ -7,6 +7,7 @@ import numpy as np
 from ..atlas.layout import Layout
 from ..geometry.mesh import vertex_area_vectors
 from ..geometry.similarity import Similarity
+from ..geometry.smooth import thin_product
 from ..runtime.arrays import Array
 
 # How far the shape may stray from its parts, as shares of the atlas's radius. Looser is smoother.
@@ -29,7 +30,9 @@ class Closer:
         """(N, 3) positions of the layout's rows to (V, 3) positions of the atlas's vertices."""
         pose = Similarity.between(rows, self._layout.points)  # so that size changes nothing
         offsets = (pose(rows) - self._layout.points).astype(np.float32)
-        return pose.inverse()(self._layout.atlas.mesh.points + self._fields.basis @ (self._regression @ offsets))
+        return pose.inverse()(
+            self._layout.atlas.mesh.points + thin_product(self._fields.basis, thin_product(self._regression, offsets))
+        )
 
     def volume_slopes(self) -> Array:
         """(chambers, N, 3): the share by which each chamber grows when each row of its own part moves 1 mm."""

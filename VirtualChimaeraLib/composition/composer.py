@@ -44,16 +44,21 @@ class Composer(nn.Module):
             composer = cls(layout).to(device)
 
         def train(network: nn.Module, loss: Callable[[Tensor], Tensor], schedule: Schedule, title: str) -> None:
-            def losses(done: float) -> list[Tensor]:
+            def of_batch(done: float, batch: int) -> Tensor:
                 pools = real if done < schedule.pretraining else generated
-                return [
-                    loss(torch.cat([p[:, torch.randint(p.shape[1], (schedule.batch,), device=device)] for p in pools]))
-                ]
+                return loss(torch.cat([p[:, torch.randint(p.shape[1], (batch,), device=device)] for p in pools]))
 
             checkpoint = run.checkpoints and run.checkpoints / f"{type(network).__name__}.npz"
             Training(
-                title, schedule.steps, schedule.rate, not settings.published, settings.seed, run.progress, checkpoint
-            ).run(network, losses)
+                title,
+                schedule.steps,
+                schedule.batch,
+                schedule.rate,
+                not settings.published,
+                settings.seed,
+                run.progress,
+                checkpoint,
+            ).run(network, of_batch)
 
         def non_rigid_loss(parts: Tensor) -> Tensor:
             with torch.no_grad():

@@ -10,6 +10,7 @@ from ..networks.blocks import Decoder, Encoder
 from ..networks.part_vae import UNIT, PartEncoder
 from ..networks.pyramid import Pyramid
 from ..networks.sparse import LinearMap
+from ..networks.threads import side_by_side
 from ..networks.weights import vertex_major
 from .seams import seam_pairs
 
@@ -48,7 +49,7 @@ class SimilarityNetwork(_OnLayout):
     def forward(self, parts: Tensor) -> tuple[Tensor, Tensor]:
         """The moved parts, and the (B, parts − 1) logarithms of their scales."""
         offsets = parts - self.rest
-        features = torch.cat([encode(offsets[rows]) for encode, rows in zip(self.encoders, self._rows, strict=True)], 1)
+        features = torch.cat(list(side_by_side(list(self.encoders), [offsets[rows] for rows in self._rows])), dim=1)
         outputs = self.head(nn.functional.elu(self.hidden(features) / 8)).unflatten(1, (-1, 8))
         log_scales = _MOST_SCALING * outputs[..., 3].tanh()
         matrices = _rotations(1 + 0.05 * outputs[..., 4], 0.05 * outputs[..., 5:]) * log_scales.exp()[..., None, None]

@@ -17,6 +17,7 @@ LEAST_REAL = 3
 LEAST_COVERAGE = 0.5
 COPY_SHARE = 0.35  # of the usual distance from a subject to the nearest other
 _RESAMPLES = 1000
+_MOST_NEIGHBOURED = 100  # subjects whose nearest neighbour is sought; all pairs would take hours for thousands
 
 
 def _summary(values: Array) -> dict[str, Any]:
@@ -89,13 +90,19 @@ def shape_figures(atlas: Atlas, shapes: Array, truths: Sequence[Truth]) -> dict[
 def closeness(atlas: Atlas, ids: Sequence[str], shapes: Array, truths: Sequence[Truth]) -> dict[str, Any]:
     """How near each heart comes to a subject, over all that the subject shows, and which are as good as copies."""
 
-    def to_each(candidates: Array) -> Array:
+    def to_each(candidates: Array, most: int | None = None) -> Array:
         masks = [truth.observed[atlas.landmarks] & (np.arange(len(atlas.landmarks)) < 300) for truth in truths]
         return np.array(
-            [rigid_distance(candidates[:, m], t.points[atlas.landmarks][m]) for t, m in zip(truths, masks, strict=True)]
+            [
+                rigid_distance(candidates[:, m], t.points[atlas.landmarks][m])
+                for t, m in zip(truths[:most], masks, strict=False)
+            ]
         )
 
-    table, between = to_each(shapes), to_each(np.array([truth.points[atlas.landmarks] for truth in truths]))
+    table, between = (
+        to_each(shapes),
+        to_each(np.array([truth.points[atlas.landmarks] for truth in truths]), _MOST_NEIGHBOURED),
+    )
     np.fill_diagonal(between, np.inf)
     usual = float(np.median(between.min(axis=1))) if len(truths) > 1 else 0.06 * atlas.radius_mm
     copies = [

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ..atlas.anatomy import Anatomy
-from ..geometry.mesh import RegionMesh, unit, vertex_area_vectors
+from ..geometry.mesh import RegionMesh, area_vectors, unit, vertex_area_vectors
 from ..geometry.rasterise import crossings
 from ..runtime.arrays import Array
 
@@ -22,17 +22,26 @@ def render(mesh: RegionMesh, anatomy: Anatomy, size: int, width_mm: float, *, cu
     pixels = size * _OVERSAMPLING
     points = (mesh.points - (mesh.points.min(axis=0) + mesh.points.max(axis=0)) / 2) @ FRONT * (pixels / width_mm)
     points[:, :2] += pixels / 2
-    tissue = set(mesh.regions[1:]) - set(anatomy.pools)
+    bare = {mesh.regions[region] for region in np.unique((mesh.inside + mesh.outside)[mesh.inside * mesh.outside == 0])}
+    tissue = set(mesh.regions[1:]) - (set(anatomy.pools) - bare)  # a pool without a wall is drawn itself
     inner, outer = mesh.sides_in(tissue)
     surfaces = [(inner, mesh.triangles, mesh.inside), (outer, mesh.triangles[:, ::-1], mesh.outside)]
     triangles, regions = (np.concatenate([surface[i][surface[0]] for surface in surfaces]) for i in (1, 2))
+    # Only what may be seen is drawn: from outside the skin's front, and in a cut what reaches behind it.
+    behind = points[triangles, 2].max(axis=1) > np.median(points[:, 2])
+    on_skin = np.concatenate([mesh.outside[inner], mesh.inside[outer]]) == 0
+    in_front = area_vectors(points, triangles)[:, 2] * np.linalg.det(FRONT) < 0
+    drawn = behind if cut else in_front & on_skin
+    triangles, regions = triangles[drawn], regions[drawn]
     triangle, rays, weights, facing = crossings(points[triangles], (pixels, pixels))
     depth = np.einsum("ij,ij->i", weights, points[triangles[triangle], 2])
     leaving = facing * np.linalg.det(FRONT) > 0
     shown = np.flatnonzero(depth > np.median(points[:, 2]) if cut else ~leaving)
     pixel = rays[:, 0] * pixels + rays[:, 1]
-    shown = shown[np.lexsort((depth[shown] - 1e-3 * leaving[shown], pixel[shown]))]
-    shown = shown[np.unique(pixel[shown], return_index=True)[1]]
+    depth -= 1e-3 * leaving
+    nearest = np.full(pixels * pixels, np.inf)
+    np.minimum.at(nearest, pixel[shown], depth[shown])
+    shown = shown[depth[shown] == nearest[pixel[shown]]]
 
     vertex_normals = unit(vertex_area_vectors(points, mesh.boundary(tissue))) * np.linalg.det(FRONT)
     normals = unit(np.einsum("ij,ijk->ik", weights[shown], vertex_normals[triangles[triangle[shown]]]))

@@ -15,7 +15,8 @@ _DEFORMATION = 0.25  # of the smooth fields' own spread
 class Picks:
     """Which subjects a batch blends: cos θ·first + sin θ·second about the mean, which keeps their covariance."""
 
-    def __init__(self, first: Tensor, second: Tensor, augment: bool) -> None:
+    def __init__(self, pairs: Tensor, augment: bool) -> None:
+        first, second = pairs
         self.first, self.augment = first, augment
         self.blended = (torch.arange(len(first), device=first.device) % 4 > 0) & (first != second) & augment
         self.second = torch.where(self.blended, second, first)

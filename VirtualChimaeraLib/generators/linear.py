@@ -1,6 +1,7 @@
 """Generators that are Gaussians over whole shapes. They need no network, and their parts come assembled."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -68,15 +69,17 @@ class TaperedGenerator:
         return fields.regression(self.layout.vertices[self.landmarks], _LIFT_NOISE * fields.radius_mm)
 
     @cached_property
-    def _lift(self) -> Array:
-        return self.layout.atlas.fields.basis[self.layout.vertices] @ self.regression
+    def _lifted(self) -> ShapeGaussian:
+        """The leading modes on all rows."""
+        fields, own, rest = self.layout.atlas.fields, self._leading, self.layout.points
+        rest = rest - rest[self.landmarks].mean(axis=0)
+        moves = np.concatenate([(own.mean - rest[self.landmarks])[None], own.modes], dtype=np.float32)
+        lifted = np.tensordot(np.tensordot(moves, self.regression, (1, 1)), fields.basis[self.layout.vertices], (2, 1))
+        return replace(own, mean=rest + lifted[0].T, modes=np.ascontiguousarray(lifted[1:].swapaxes(1, 2)))
 
     def decode(self, codes: Array) -> Array:
-        forms, sizes = self._leading.form_of(codes), self._leading.size_of(codes)
-        reference = self.layout.points[self.landmarks]
-        centre = reference.mean(axis=0)
-        offsets = np.tensordot((forms - (reference - centre)).astype(np.float32), self._lift, (1, 1)).swapaxes(1, 2)
-        return centre + sizes[:, None, None] * (self.layout.points - centre + offsets)
+        centre = self.layout.points[self.landmarks].mean(axis=0)
+        return centre + self._lifted.size_of(codes)[:, None, None] * self._lifted.form_of(codes)
 
     def encode(self, subjects: Subjects) -> Array:
         noise_mm = _ENCODING_NOISE * self.layout.atlas.radius_mm

@@ -55,6 +55,7 @@ class IndependentGenerator:
         Training(
             "Training the part networks",
             schedule.steps,
+            schedule.batch,
             schedule.rate,
             not settings.published,
             settings.seed,
@@ -62,7 +63,7 @@ class IndependentGenerator:
             checkpoint,
         ).run(
             networks,
-            lambda done: networks.losses(batches, ~held_out, schedule.batch, not settings.published, done),
+            lambda done, batch: networks.loss(batches, ~held_out, batch, not settings.published, done),
             (lambda: networks.held_out_error(batches, held_out)) if held_out.any() else None,
         )
         load_weights(networks.cpu(), weights_of(networks))  # round as the file will

@@ -1,6 +1,7 @@
 """The paper's two generators as networks, and the loss of equations 1 to 6."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -8,12 +9,15 @@ from torch import Tensor, nn
 from ..atlas.layout import Layout
 from ..networks.part_vae import PartVae, kl_divergence
 from ..networks.pyramid import Pyramid
+from ..networks.threads import side_by_side
 from .batches import Batches, Picks
 
 INDEPENDENT_SIZES = (16, 12, 16, 12, 8)  # the paper's, for the parts in the atlas's order
 SHARED_SIZE_PER_PART = 12
 LAPLACIAN_WEIGHT, EDGE_WEIGHT = 8.0, 1.0
 _EPOCHS = 600
+
+Parts = Sequence[tuple[Tensor, Tensor]]  # each part's offsets, and their weights
 
 
 def kl_weight(done: float) -> float:
@@ -55,16 +59,27 @@ class IndependentVaes(nn.Module):
         sizes = [INDEPENDENT_SIZES[index % len(INDEPENDENT_SIZES)] for index in range(len(parts))]
         return {part: slice(sum(sizes[:index]), sum(sizes[: index + 1])) for index, part in enumerate(parts)}
 
-    def losses(
-        self, batches: Mapping[str, Batches], usable: Tensor, size: int, augment: bool, done: float
-    ) -> Iterator[Tensor]:
+    def loss(self, batches: Mapping[str, Batches], usable: Tensor, size: int, augment: bool, done: float) -> Tensor:
         """For one step on `size` of the `usable` subjects."""
-        for part, vae in self.vaes.items():
-            first, second = torch.multinomial(1.0 * (batches[part].shown & usable), 2 * size, True).chunk(2)
-            offsets, observed = batches[part].take(Picks(first, second, augment))
-            posterior = vae.encode(offsets)
-            divergence = kl_weight(done) * kl_divergence(*posterior).mean()
-            yield shape_loss(vae.pyramid, vae.decode(_sampled(*posterior)), offsets, observed) + divergence
+        parts = [
+            own.take(Picks(torch.multinomial(1.0 * (own.shown & usable), 2 * size, True).view(2, -1), augment))
+            for own in batches.values()
+        ]
+        posteriors = self._posteriors(parts)
+        divergence = torch.stack([kl_divergence(*posterior).mean() for posterior in posteriors]).mean()
+        return (
+            self._shape_loss([_sampled(*posterior) for posterior in posteriors], parts) + kl_weight(done) * divergence
+        )
+
+    def _posteriors(self, parts: Parts) -> Sequence[Tensor]:
+        return side_by_side([vae.encode for vae in self.vaes.values()], [offsets for offsets, _ in parts])
+
+    def _shape_loss(self, codes: Sequence[Tensor], parts: Parts) -> Tensor:
+        def of(vae: PartVae, truth: tuple[Tensor, Tensor], code: Tensor) -> Tensor:
+            return shape_loss(vae.pyramid, vae.decode(code), *truth)
+
+        losses = side_by_side([partial(of, *pair) for pair in zip(self.vaes.values(), parts, strict=True)], codes)
+        return torch.stack(list(losses)).mean()
 
     def latents(self, offsets: Mapping[str, Tensor], shown: Mapping[str, Tensor]) -> Tensor:
         """(S, size): the mean over the parts that speak for each entry; not a number where none does."""
@@ -94,23 +109,18 @@ class DependentVaes(IndependentVaes):
     def _spans(parts: list[str]) -> dict[str, slice]:
         return dict.fromkeys(parts, slice(0, SHARED_SIZE_PER_PART * len(parts)))
 
-    def losses(
-        self, batches: Mapping[str, Batches], usable: Tensor, size: int, augment: bool, done: float
-    ) -> Iterator[Tensor]:
+    def loss(self, batches: Mapping[str, Batches], usable: Tensor, size: int, augment: bool, done: float) -> Tensor:
         """Equation 3 over the observed parts. Each is decoded from one of them at random: the same sum on average,
         at a fifth of the cost."""
         shown = torch.stack([own.shown & usable for own in batches.values()], dim=1)
         rarity = (shown / shown.sum(dim=0)).amax(dim=1)  # so that rarely seen parts are not starved
         first = torch.multinomial(rarity, size, True)
         second = torch.multinomial(1.0 * (shown[first, None] <= shown).all(dim=2), 1)[:, 0]
-        picks = Picks(first, second, augment)
-        parts = {part: own.take(picks) for part, own in batches.items()}
-        posteriors = [vae.encode(parts[part][0]) for part, vae in self.vaes.items()]
+        picks = Picks(torch.stack([first, second]), augment)
+        parts = [own.take(picks) for own in batches.values()]
+        posteriors = self._posteriors(parts)
         codes = torch.stack([_sampled(*posterior) for posterior in posteriors], dim=1)
         divergences = torch.stack([kl_divergence(*posterior) for posterior in posteriors], dim=1)
-        total = kl_weight(done) * (divergences * shown[first]).sum() / size
         sources = torch.multinomial(1.0 * shown[first], len(parts), True)
-        for source, (part, vae) in zip(sources.T, self.vaes.items(), strict=True):
-            decoded = vae.decode(codes[torch.arange(size, device=source.device), source])
-            total = total + shape_loss(vae.pyramid, decoded, *parts[part])
-        yield total / len(parts)
+        chosen = [codes[torch.arange(size, device=source.device), source] for source in sources.T]
+        return self._shape_loss(chosen, parts) + kl_weight(done) * (divergences * shown[first]).mean()

@@ -83,10 +83,12 @@ def count_edges(edges: Array) -> tuple[Array, Array]:
 
 
 def smallest_angles_deg(points: Array, triangles: Array) -> Array:
-    corners = points[triangles]
-    sides = unit(np.roll(corners, -1, axis=1) - corners)
-    cosines = -np.einsum("fij,fij->fi", sides, np.roll(sides, 1, axis=1))
-    return np.degrees(np.arccos(np.clip(cosines.max(axis=1), -1, 1)))
+    """By the law of cosines, opposite the shortest side."""
+    a, b, c = np.ascontiguousarray(points.T).take(triangles.T, axis=1).swapaxes(0, 1)
+    squares = np.array([np.einsum("it,it->t", side, side) for side in (b - a, c - b, a - c)])
+    least, most, total = squares.min(axis=0), squares.max(axis=0), squares.sum(axis=0)
+    cosines = (total - 2 * least + 1e-300) / (2 * np.sqrt(most * (total - least - most)) + 1e-300)
+    return np.degrees(np.arccos(np.clip(cosines, -1, 1)))
 
 
 def plane_cut(corners: Array, heights: Array) -> Array:

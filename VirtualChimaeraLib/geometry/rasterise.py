@@ -38,20 +38,27 @@ def crossings(corners: Array, shape: tuple[int, ...]) -> tuple[Array, Array, Arr
 
     For each crossing: the triangle, the ray, its barycentric weights, and +1 or -1 as it faces with or against the ray.
     """
-    flat = corners[:, :, :2] + _RAY_OFFSET
-    triangle, rays = _rays_through_boxes(flat, np.array(shape))
-    x, y = (flat[:, :, axis][triangle] - rays[:, axis, None] for axis in (0, 1))
-    areas = x[:, [1, 2, 0]] * y[:, [2, 0, 1]] - y[:, [1, 2, 0]] * x[:, [2, 0, 1]]
-    facing = np.sign(areas) @ np.ones(3)
-    hit = np.abs(facing) == 3
-    return triangle[hit], rays[hit], areas[hit] / areas[hit].sum(axis=1, keepdims=True), np.sign(facing[hit])
+    x, y = np.ascontiguousarray((corners[:, :, :2] + _RAY_OFFSET).T)
+    # Each corner's share of the area is linear in the ray's place.
+    after, before = [1, 2, 0], [2, 0, 1]
+    by_row, by_column = y[after] - y[before], x[before] - x[after]
+    constants = x[after] * y[before] - y[after] * x[before]
+    facing = np.sign(constants.sum(axis=0))
+
+    triangle, row = _ranges(np.ceil(x.min(axis=0)).clip(0, shape[0]), np.floor(x.max(axis=0) + 1).clip(0, shape[0]))
+    offsets, slopes = (constants[:, triangle] + by_row[:, triangle] * row), by_column[:, triangle]
+    # Along a row, the rays inside lie between the places where a share changes its sign.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        zeros, rising = -offsets / slopes, slopes * facing[triangle]
+    first = np.where(rising > 0, np.floor(zeros) + 1, 0).max(axis=0).clip(0, shape[1])
+    last = np.where(rising < 0, np.floor(zeros) + 1, shape[1]).min(axis=0).clip(0, shape[1])
+    span, column = _ranges(first, np.where(facing[triangle] != 0, last, 0))
+    areas = offsets.take(span, axis=1) + slopes.take(span, axis=1) * column
+    return triangle[span], np.stack([row[span], column], axis=1), (areas / areas.sum(axis=0)).T, facing[triangle[span]]
 
 
-def _rays_through_boxes(corners: Array, shape: Array) -> tuple[Array, Array]:
-    """Pair each triangle with every ray through its bounding box."""
-    low = np.ceil(corners.min(axis=1)).astype(int).clip(0, shape)
-    sizes = (np.floor(corners.max(axis=1)).astype(int) + 1).clip(0, shape) - low
-    counts = sizes.prod(axis=1)
-    triangle = np.repeat(np.arange(len(corners)), counts)
-    within = np.arange(len(triangle)) - np.repeat(np.cumsum(counts) - counts, counts)
-    return triangle, low[triangle] + np.stack(np.divmod(within, sizes[triangle, 1]), axis=1)
+def _ranges(starts: Array, stops: Array) -> tuple[Array, Array]:
+    """All whole numbers from each start to before its stop, and the index of the range that each is from."""
+    counts = np.maximum(stops - starts, 0).astype(int)
+    owner = np.repeat(np.arange(len(counts)), counts)
+    return owner, np.arange(len(owner)) + (starts.astype(int) - np.cumsum(counts) + counts)[owner]

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
+from scipy.linalg.blas import dtrmm
 from scipy.spatial.distance import cdist
 
 from ..runtime.arrays import Array
@@ -10,6 +11,8 @@ from .similarity import radius_of
 # The Gaussian process, in units of the shape's radius.
 _SCALES = ((1.2, 0.04), (0.25, 0.025))  # reach and amplitude; without the short one, local detail bends the whole organ
 _STRAIN = 0.08
+_AT_ONCE = 64  # points, whose kernel then stays in the cache
+_CACHE_BYTES = 200_000
 
 
 def farthest_points(points: Array, count: int) -> Array:
@@ -22,6 +25,23 @@ def farthest_points(points: Array, count: int) -> Array:
         np.minimum(gaps, np.einsum("ij,ij->j", offsets, offsets), out=gaps)
         chosen[index] = gaps.argmax()
     return chosen
+
+
+def _kernel(a: Array, b: Array) -> Array:
+    distance, total = cdist(a, b), np.zeros((len(a), len(b)))
+    for reach, amplitude in _SCALES:
+        scaled = distance * (-np.sqrt(3) / reach)
+        total += np.exp(scaled) * (amplitude**2 - amplitude**2 * scaled)
+    return total
+
+
+def thin_product(matrix: Array, columns: Array) -> Array:
+    """`matrix @ columns` for a large matrix and three columns. In blocks that fit the cache, it is read only once."""
+    rows = max(_CACHE_BYTES // matrix[0].nbytes, 1)
+    whole = len(matrix) // rows * rows
+    vectors = np.ascontiguousarray(columns.T, matrix.dtype)[:, :, None]
+    blocks = matrix[:whole].reshape(-1, 1, rows, matrix.shape[1]) @ vectors
+    return np.concatenate([blocks[..., 0].swapaxes(1, 2).reshape(whole, len(vectors)), matrix[whole:] @ columns])
 
 
 class SmoothFields:
@@ -37,18 +57,17 @@ class SmoothFields:
         """`centres` index `points`, in farthest-point order."""
         self.radius_mm = radius_mm or radius_of(points)
         scaled = (points - points.mean(axis=0)) / self.radius_mm
-        distance = cdist(scaled[centres], scaled) * np.sqrt(3)
-        kernel = np.zeros_like(distance)
-        for reach, amplitude in _SCALES:
-            kernel += amplitude**2 * (1 + distance / reach) * np.exp(distance / -reach)
-        factor = cholesky(kernel[:, centres] + 1e-11 * np.eye(len(centres)), lower=True)
-        local = solve_triangular(factor, np.eye(len(centres)), lower=True) @ kernel
-        functions = np.concatenate([np.ones((1, len(points))), _STRAIN * scaled.T, local])
-        self.basis = np.ascontiguousarray(self.radius_mm * functions.T, np.float32)  # (V, M)
+        factor = cholesky(_kernel(scaled[centres], scaled[centres]) + 1e-11 * np.eye(len(centres)), lower=True)
+        whitening = np.asfortranarray(self.radius_mm * solve_triangular(factor, np.eye(len(centres)), lower=True))
+        self.basis = np.empty((len(points), self.AFFINE + len(centres)), np.float32)  # (V, M)
+        self.basis[:, : self.AFFINE] = self.radius_mm * np.column_stack([np.ones(len(points)), _STRAIN * scaled])
+        for start in range(0, len(points), _AT_ONCE):
+            kernel = _kernel(scaled[start : start + _AT_ONCE], scaled[centres]).T
+            self.basis[start : start + _AT_ONCE, self.AFFINE :] = dtrmm(1, whitening, kernel, lower=1, overwrite_b=1).T
 
     def regression(self, vertices: Array, noise_mm: float | Array) -> Array:
         """The (M, N) matrix from displacements seen at `vertices` to the likeliest coefficients."""
         noise = np.broadcast_to(noise_mm, len(vertices))[:, None]
         design = self.basis[vertices].astype(float) / noise
         factor = cho_factor(design.T @ design + np.eye(design.shape[1]))
-        return cho_solve(factor, (design / noise).T).astype(np.float32)
+        return (cho_solve(factor, np.eye(design.shape[1])) @ (design / noise).T).astype(np.float32)

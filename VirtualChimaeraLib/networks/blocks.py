@@ -1,5 +1,6 @@
 """The paper's residual blocks (Figure 2), and the encoder and decoder made of them. Features are (V, B, C)."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from .chebyshev import ChebyshevConv, ScaledLaplacian
 from .pyramid import Pyramid
 
 CHANNELS = (16, 32, 32, 64, 64)
+_LOG2_E = math.log2(math.e)
 
 
 class InstanceNorm(nn.Module):
@@ -26,11 +28,11 @@ class InstanceNorm(nn.Module):
 
 
 class _Elu(torch.autograd.Function):
-    """ELU through `exp`, which is several times as fast on the CPU as the `expm1` in PyTorch's own."""
+    """ELU through `exp2`, which is several times as fast on the CPU as the `expm1` in PyTorch's own."""
 
     @staticmethod
     def forward(ctx: Any, values: Tensor) -> Tensor:
-        slope = values.clamp(max=0).exp_()
+        slope = values.clamp(max=0).mul_(_LOG2_E).exp2_()
         ctx.save_for_backward(slope)
         return values.clamp(min=0).add_(slope).sub_(1)
 

@@ -12,6 +12,7 @@ from ..runtime.arrays import Array
 from .sparse import SparseMatrix
 
 ORDER = 6
+_HAS_ONEDNN = torch.backends.mkldnn.is_available()
 
 
 def adjacency(edges: Array, count: int) -> sparray:
@@ -33,7 +34,7 @@ class ChebyshevConv(nn.Module):
 
     `weight[k]` is the transpose of `lins[k].weight` in torch-geometric's `ChebConv`. There is no bias,
     since a normalisation follows. The sum is evaluated as Σⱼ L̂ʲ X W'ⱼ, the same polynomial in powers,
-    where a term is one sparse and one dense product, with no other pass over the features.
+    which takes one sparse product a term and a single dense one.
     """
 
     to_powers: Tensor
@@ -52,22 +53,18 @@ class ChebyshevConv(nn.Module):
 
 
 def _powers(laplacian: SparseMatrix, features: Tensor, count: int) -> Tensor:
-    """X, L̂X, L̂²X and so on, side by side: (V, B, count·C)."""
-    powers = [features]
+    """X, L̂X, L̂²X and so on, side by side: (V·B, count·C)."""
+    powers = [features.flatten(1)]
     while len(powers) < count:
-        powers.append(laplacian.times(powers[-1].flatten(1)).view_as(features))
-    return torch.cat(powers, dim=2)
+        powers.append(laplacian.times(powers[-1]))
+    return torch.cat([power.view(-1, features.shape[2]) for power in powers], dim=1)
 
 
-def _linear_gradients(features: Tensor, weight: Tensor, gradient: Tensor) -> tuple[Tensor, Tensor]:
-    """Of `features @ weight.T` for (V, B, C) features, by them and by the weight."""
-    if features.is_cuda:
-        return gradient @ weight, gradient.flatten(0, 1).T @ features.flatten(0, 1)
-    # Posed as a 1 × 1 convolution, the products run in oneDNN, which uses vector units that the BLAS leaves idle.
-    images = (values.unsqueeze(2).permute(0, 3, 1, 2) for values in (gradient, features))
-    plain = (None, (1, 1), (0, 0), (1, 1), False, (0, 0), 1, (True, True, False))
-    by_features, by_weight, _ = torch.ops.aten.convolution_backward(*images, weight[:, :, None, None], *plain)
-    return by_features.permute(0, 2, 3, 1).squeeze(2), by_weight.flatten(1)
+def _product(left: Tensor, right: Tensor) -> Tensor:
+    """Of two matrices. On a CPU oneDNN is asked, since it uses vector units that the BLAS may leave idle."""
+    if _HAS_ONEDNN and not left.is_cuda:
+        return torch.ops.mkldnn._linear_pointwise(left, right.T, None, "none", [], "")
+    return left @ right
 
 
 class _Polynomial(torch.autograd.Function):
@@ -77,22 +74,17 @@ class _Polynomial(torch.autograd.Function):
     def forward(ctx: Any, features: Tensor, weights: Tensor, laplacian: SparseMatrix) -> Tensor:
         ctx.save_for_backward(features, weights)
         ctx.laplacian = laplacian
-        order, inputs, outputs = weights.shape
-        if inputs < outputs:  # the sparse products go on the narrower side
-            return _powers(laplacian, features, order) @ weights.flatten(0, 1)
-        flat, (last, *lower) = features.flatten(0, 1), weights.unbind()[::-1]
-        total = flat @ last
-        for weight in lower:  # Horner's rule
-            total = laplacian.times(total.view(len(features), -1)).view_as(total).addmm_(flat, weight)
-        return total.view(*features.shape[:2], outputs)
+        return _product(_powers(laplacian, features, len(weights)), weights.flatten(0, 1)).unflatten(
+            0, features.shape[:2]
+        )
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, Tensor, None]:
         features, weights = ctx.saved_tensors
         gradient, (order, inputs, outputs) = gradients[0].contiguous(), weights.shape
         if not ctx.needs_input_grad[0]:
-            powers = _powers(ctx.laplacian, features, order).flatten(0, 1)
-            return None, (powers.T @ gradient.flatten(0, 1)).view_as(weights), None
+            by_weights = _product(gradient.flatten(0, 1).T, _powers(ctx.laplacian, features, order))
+            return None, by_weights.T.reshape(weights.shape), None
         powers = _powers(ctx.laplacian, gradient, order)
-        by_features, by_weights = _linear_gradients(features, weights.transpose(1, 2).flatten(0, 1), powers)
-        return by_features, by_weights.reshape(order, outputs, inputs).transpose(1, 2), None
+        by_weights = _product(features.flatten(0, 1).T, powers).view(inputs, order, outputs).transpose(0, 1)
+        return _product(powers, weights.transpose(1, 2).flatten(0, 1)).view_as(features), by_weights, None

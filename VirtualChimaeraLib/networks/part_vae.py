@@ -44,10 +44,10 @@ class PartVae(nn.Module):
         nn.init.constant_(self.posterior.bias[latent_size:], -6)  # start as a plain autoencoder
         nn.init.normal_(self.expand.bias, std=2)  # a fixed pattern, against which the code's size shows
 
-    def encode(self, offsets: Tensor) -> tuple[Tensor, Tensor]:
-        """The posterior's mean and log variance, (B, latent) each."""
+    def encode(self, offsets: Tensor) -> Tensor:
+        """(2, B, latent): the posterior's mean and log variance."""
         mean, log_variance = self.posterior(self.encoder(offsets)).chunk(2, dim=1)
-        return mean, log_variance.clamp(-12, 4)
+        return torch.stack([mean, log_variance.clamp(-12, 4)])
 
     def decode(self, codes: Tensor) -> Tensor:
         """(B, latent) to (V, B, 3) offsets in millimetres."""

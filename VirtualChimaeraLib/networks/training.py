@@ -5,57 +5,58 @@ import time
 import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
 from ..runtime.archive import read_archive, write_archive
+from ..runtime.errors import InputError
 from ..runtime.progress import Meter, Progress, Update
-from .weights import one_thread, seeded
+from .threads import a_thread_a_part
+from .weights import seeded
 
 _WARM_UP = 0.03  # of the steps
 _REPORT_EVERY = 10  # reading the loss makes the host wait for a GPU
 _CHECKS, _PATIENCE = 20, 6
 CHECKPOINT_EVERY_S = 20.0
 
-# Given the share of training done, yields losses whose graphs are separate.
-Losses = Callable[[float], Iterable[Tensor]]
+Loss = Callable[[float, int], Tensor]  # given the share of training done, and the size of a batch
 
 
 def make_optimiser(network: nn.Module, rate: float) -> torch.optim.Optimizer:
-    return torch.optim.Adam(network.parameters(), rate, betas=(0.9, 0.99), foreach=True)
+    fused = next(network.parameters()).is_cuda or torch.__version__ >= "2.4"  # which brought it to the CPU
+    return torch.optim.Adam(network.parameters(), rate, betas=(0.9, 0.99), fused=fused, foreach=not fused)
 
 
-def take_step(optimiser: torch.optim.Optimizer, losses: Iterable[Tensor]) -> Tensor:
-    """One update. Each loss goes backward at once, while its activations are still in the cache."""
+def take_step(optimiser: torch.optim.Optimizer, loss: Callable[[], Tensor]) -> Tensor:
+    """One update. Nothing in it makes the host wait for a GPU."""
     optimiser.zero_grad()
-    values = []
-    for loss in losses:
-        loss.backward()
-        values.append(loss.detach())
+    (value := loss()).backward()
     optimiser.step()
-    return torch.stack(values).mean()
+    return value.detach()
 
 
 @dataclass(frozen=True)
 class Training:
     title: str
     steps: int
+    batch: int
     rate: float
     anneal: bool  # a short warm-up and a cosine decay, instead of a constant rate
     seed: int
     progress: Progress
     checkpoint: Path | None
 
-    def run(self, network: nn.Module, losses: Losses, validation: Callable[[], float] | None = None) -> None:
+    def run(self, network: nn.Module, loss: Loss, validation: Callable[[], float] | None = None) -> None:
         """With `validation`, stop once it no longer improves, and leave the network at its best."""
-        state, shown, saved_at = _State(network, self.rate), 0.0, time.monotonic()
+        state, shown, saved_at = _State(network, self.rate, self.batch), 0.0, time.monotonic()
         if self.checkpoint and self.checkpoint.is_file():
             state.load(self.checkpoint)
             self.progress(Update(f"{self.title}: resuming after step {state.step}"))
         meter = Meter(self.title, self.steps, self.progress, done=state.step)
-        with seeded(0), one_thread():
+        with seeded(0), a_thread_a_part():
             while state.step < self.steps and state.stale_checks < _PATIENCE:
                 # Each step has its own seed, so a resumed run repeats an unbroken one.
                 torch.manual_seed(zlib.crc32(f"{self.seed} {self.title} {state.step}".encode()))
@@ -63,7 +64,11 @@ class Training:
                 if self.anneal:
                     share = min(done / _WARM_UP, 1) * (1 + math.cos(math.pi * done)) / 2
                     state.optimiser.param_groups[0]["lr"] = self.rate * share
-                loss = take_step(state.optimiser, losses(done))
+                try:
+                    value = take_step(state.optimiser, partial(loss, done, state.batch))
+                except torch.cuda.OutOfMemoryError:
+                    self._shrink(state)
+                    continue
                 state.step += 1
                 if validation and (self.steps - state.step) % math.ceil(self.steps / _CHECKS) == 0:
                     with torch.no_grad():
@@ -72,7 +77,7 @@ class Training:
                     state.save(self.checkpoint)
                     saved_at = time.monotonic()
                 if not shown or state.step % _REPORT_EVERY == 0:
-                    shown = loss.item()
+                    shown = value.item()
                 meter.advance(loss=shown)
         if state.step < self.steps:
             self.progress(Update(f"{self.title}: stopped after step {state.step}, as held-out subjects gained no more"))
@@ -81,15 +86,22 @@ class Training:
         if math.isfinite(state.least_error):
             nn.utils.vector_to_parameters(state.best, network.parameters())
 
+    def _shrink(self, state: "_State") -> None:
+        if state.batch == 1:
+            raise InputError("The GPU cannot hold even one subject. Lower the resolution, or train on the CPU.")
+        state.batch //= 2
+        self.progress(Update(f"{self.title}: the GPU's memory is full, so batches shrink to {state.batch}"))
+
 
 class _State:
     """All that a checkpoint must hold."""
 
     _MOMENTS = ("exp_avg", "exp_avg_sq")
+    _COUNTERS = ("step", "batch", "stale_checks", "least_error")
 
-    def __init__(self, network: nn.Module, rate: float) -> None:
+    def __init__(self, network: nn.Module, rate: float, batch: int) -> None:
         self.parameters, self.optimiser = list(network.parameters()), make_optimiser(network, rate)
-        self.step, self.stale_checks, self.least_error = 0, 0, math.inf
+        self.step, self.batch, self.stale_checks, self.least_error = 0, batch, 0, math.inf
         self.best = self._vector(self.parameters)
 
     @staticmethod
@@ -104,7 +116,7 @@ class _State:
     def save(self, path: Path) -> None:
         vectors = {name: self._vector(self.optimiser.state[p][name] for p in self.parameters) for name in self._MOMENTS}
         vectors |= {"parameters": self._vector(self.parameters), "best": self.best}
-        counters = {"step": self.step, "stale_checks": self.stale_checks, "least_error": self.least_error}
+        counters = {name: getattr(self, name) for name in self._COUNTERS}
         path.parent.mkdir(parents=True, exist_ok=True)
         write_archive(
             path, "checkpoint", counters, {name: v.cpu().numpy() for name, v in vectors.items()}, compress=False
@@ -112,13 +124,14 @@ class _State:
 
     def load(self, path: Path) -> None:
         counters, arrays = read_archive(path, "checkpoint")
-        self.step, self.stale_checks, self.least_error = (
-            counters[key] for key in ("step", "stale_checks", "least_error")
-        )
+        vars(self).update({name: counters[name] for name in self._COUNTERS})
         vectors = {name: torch.tensor(array, device=self.best.device) for name, array in arrays.items()}
         self.best = vectors.pop("best")
         pieces = {name: vector.split([p.numel() for p in self.parameters]) for name, vector in vectors.items()}
         for index, parameter in enumerate(self.parameters):
             parameter.data.copy_(pieces["parameters"][index].view_as(parameter))
             moments = {name: pieces[name][index].view_as(parameter).clone() for name in self._MOMENTS}
-            self.optimiser.state[parameter] = {"step": torch.tensor(float(self.step)), **moments}
+            self.optimiser.state[parameter] = {
+                "step": torch.tensor(float(self.step), device=parameter.device),
+                **moments,
+            }

@@ -40,8 +40,7 @@ def seeded(seed: int) -> Iterator[None]:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Sums then round alike on any number of cores. These tensors are small: a second thread gains a sixth on an
-    idle computer, and on a busy one the threads spend most of their time waiting for each other."""
+    """Sums then round alike on any number of cores. These tensors are too small to share among threads."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..atlas.atlas import Atlas
 from ..geometry.similarity import Similarity
+from ..geometry.smooth import thin_product
 from ..priors.shape_prior import prior_of
 from ..runtime.arrays import Array
 from ..subjects.evidence import NO_SLICE, Evidence, pooled
@@ -177,4 +178,4 @@ class Deformation:
             self._coefficients[:size],
             iterations=12,
         )
-        self.points = self._mean + basis @ self._coefficients[:size]
+        self.points = self._mean + thin_product(basis, self._coefficients[:size])

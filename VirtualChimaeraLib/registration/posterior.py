@@ -5,6 +5,7 @@ from scipy.linalg import cho_factor, cho_solve
 
 from ..runtime.arrays import Array
 
+_CACHE_BYTES = 600_000
 _EXACT = 36  # the leading functions, which the data couple most, are solved for exactly
 
 
@@ -16,17 +17,23 @@ def most_likely(
     `basis` is (N, M), `stiffness` (N, 3, 3), `pull` (N, 3), and `start` and the result (M, 3).
     """
 
+    # Block by block, so that the basis is read from memory once for both of its products.
+    size = max(_CACHE_BYTES // basis[0].nbytes, 1)
+    blocks_of_rows = [(basis[i : i + size], stiffness[i : i + size]) for i in range(0, len(basis), size)]
+
     def apply(coefficients: Array) -> Array:
-        flat = coefficients.ravel()
-        prior = (flat - (softness @ flat) @ softness).reshape(-1, 3) / freedom**2
-        return (np.einsum("nij,nj->in", stiffness, basis @ coefficients) @ basis).T + prior
+        flat, vectors = coefficients.ravel(), np.ascontiguousarray(coefficients.T)[:, :, None]
+        total = (flat - (softness @ flat) @ softness).reshape(-1, 3) / freedom**2
+        for rows, own in blocks_of_rows:
+            total += (np.einsum("nij,jn->in", own, (rows @ vectors)[..., 0])[:, None] @ rows)[:, 0].T
+        return total
 
     exact = min(_EXACT, basis.shape[1])
     lead, soft = basis[:, :exact].astype(float), softness[:, : 3 * exact].astype(float)
     blocks = lead.T @ (lead[:, :, None] * stiffness.reshape(-1, 1, 9)).reshape(len(lead), -1)
     system = blocks.reshape(exact, exact, 3, 3).transpose(0, 2, 1, 3).reshape(3 * exact, -1)
     factor = cho_factor(system + (np.eye(3 * exact) - soft.T @ soft) / freedom**2, check_finite=False)
-    diagonal = np.einsum("nii->in", stiffness) @ (basis * basis) + 1 / freedom**2
+    diagonal = sum(np.einsum("nii->in", own) @ (rows * rows) for rows, own in blocks_of_rows) + 1 / freedom**2
 
     def precondition(residual: Array) -> Array:
         step = residual / diagonal.T

@@ -94,6 +94,7 @@ def _without_specks(patch: Patch) -> Patch:
     if count > 1:
         sizes = np.bincount(pieces[mask], minlength=1)
         mask = (sizes >= _SPECK_SHARE * sizes.max())[pieces]
-    tight = ndimage.find_objects(mask.view(np.uint8))[0]
+    used = (np.flatnonzero(mask.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1)))
+    tight = tuple(slice(int(own[0]), int(own[-1]) + 1) for own in used)
     box = tuple(slice(a.start + b.start, a.start + b.stop) for a, b in zip(patch.box, tight, strict=True))
     return Patch(patch.structure, box, mask[tight])

@@ -10,6 +10,7 @@ import VirtualChimaeraLib as vc
 from Testing.synthetic import surface_distance_mm
 from VirtualChimaeraLib.geometry.validity import faults
 from VirtualChimaeraLib.networks import training
+from VirtualChimaeraLib.runtime.outputs import is_vacant
 from VirtualChimaeraLib.runtime.progress import silent
 
 SMALL = {"steps": 6, "resolution": 600}
@@ -89,7 +90,7 @@ def test_a_stopped_training_resumes_to_the_same_model(study, tmp_path, monkeypat
 
     with pytest.raises(KeyboardInterrupt):
         vc.train(study, out=tmp_path / "model", progress=stop, **options)
-    assert not (tmp_path / "model").exists()
+    assert is_vacant(tmp_path / "model")
     resumed = vc.train(study, out=tmp_path / "model", progress=said.append, **options)
     assert any(f"{stage}: resuming after step 2" in update.text for update in said)
     assert resumed.description["fingerprint"] == vc.train(study, progress=silent, **options).description["fingerprint"]

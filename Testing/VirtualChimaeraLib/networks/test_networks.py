@@ -5,13 +5,15 @@ import pytest
 import torch
 
 from Testing.stock_network import StockConv, on_stock_layers
+from Testing.training_cases import NETWORKS, training_case
 from VirtualChimaeraLib import InputError
 from VirtualChimaeraLib.atlas.layout import Layout
 from VirtualChimaeraLib.networks.chebyshev import ChebyshevConv, ScaledLaplacian
 from VirtualChimaeraLib.networks.device import choose_device
 from VirtualChimaeraLib.networks.part_vae import PartVae
-from VirtualChimaeraLib.networks.training import Training
+from VirtualChimaeraLib.networks.training import Training, make_optimiser, take_step
 from VirtualChimaeraLib.networks.weights import seeded
+from VirtualChimaeraLib.runtime.progress import silent
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
 
@@ -75,9 +77,51 @@ def test_training_stops_early_and_keeps_the_best_weights():
     line, said = torch.nn.Linear(1, 1, bias=False), []
     torch.nn.init.zeros_(line.weight)
     # Training pulls the weight towards 10, while held-out subjects are best served at 1.
-    Training("T", 200, 0.02, False, 0, said.append, None).run(
-        line, lambda _: [(10 - line.weight).sum()], lambda: abs(line.weight.item() - 1)
+    Training("T", 200, 1, 0.02, False, 0, said.append, None).run(
+        line, lambda *_: (10 - line.weight).sum(), lambda: abs(line.weight.item() - 1)
     )
     assert line.weight.item() == pytest.approx(1, abs=0.01)
     assert "stopped after step 110" in said[-1].text
     assert np.isfinite([update.loss for update in said[:-1]]).all()
+
+
+def test_a_full_gpu_halves_the_batch_and_keeps_the_run():
+    line, batches, said = torch.nn.Linear(1, 1), [], []
+
+    def loss(done, batch):
+        if batch > (3 if done > 0.5 else 16):
+            raise torch.cuda.OutOfMemoryError
+        batches.append(batch)
+        return line.weight.sum()
+
+    Training("T", 6, 16, 0.02, False, 0, said.append, None).run(line, loss)
+    assert batches == [16, 16, 16, 2, 2, 2]
+    assert sum("batches shrink" in update.text for update in said) == 3
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_threads_change_no_weight(name):
+    results, threads = [], torch.get_num_threads()
+    for count in (1, 3):
+        network, loss = training_case(name, "cpu", resolution=600)
+        torch.set_num_threads(count)
+        Training("T", 2, 2, 0.01, False, 0, silent, None).run(
+            network, lambda _, batch, loss=loss, own=network: loss(own, batch)
+        )
+        results.append(torch.nn.utils.parameters_to_vector(network.parameters()))
+    torch.set_num_threads(threads)
+    assert torch.equal(*results)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+@pytest.mark.parametrize("name", NETWORKS)
+def test_a_cuda_step_never_waits_for_the_card(name):
+    network, loss = training_case(name, "cuda", resolution=600)
+    optimiser = make_optimiser(network, 1e-3)
+    first = take_step(optimiser, lambda: loss(network, 4))
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        second = take_step(optimiser, lambda: loss(network, 4))
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert torch.isfinite(first + second)
