@@ -1,9 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # The tests run two at a time, so each gets one thread.
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist loadfile
+PYTEST = OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist loadfile
 
-.PHONY: demo test check extension assets
+.PHONY: demo test test-oldest test-slicer check bench bench-gpu bench-solvers extension assets
 
 demo: .venv/installed
 	$(BIN)/virtual-chimaera generate -n 12 --out demo --overwrite
@@ -12,6 +12,32 @@ demo: .venv/installed
 test: .venv/installed-dev
 	$(PYTEST)
 	TEST_QT=6 $(PYTEST) Testing/VirtualChimaera
+
+# Slicer 5.12's Python, with what it is held to on macOS, and with what it bundles elsewhere.
+PYTHON312 ?= python3.12
+STACK_oldest := torch==2.2.2 numpy==1.26.4
+STACK_slicer := torch numpy==2.4.6 scipy==1.17.1 SimpleITK==2.5.5 pydicom==3.0.2 "pillow==12.2.*" mmgpy
+test-oldest test-slicer: BIN = .venv-$*/bin
+test-oldest test-slicer: test-%:
+	$(PYTHON312) -m venv .venv-$*
+	$(BIN)/python -m pip install --quiet $(STACK_$*) -r requirements-test.txt -e .
+	$(PYTEST)
+
+# Takes about two hours the first time, and needs the public data sets.
+bench: .venv/installed-dev
+	$(BIN)/python -m pip install --quiet netgen-mesher
+	for name in training_step generating registration scale panel meshing organs time_to_error; do \
+	  $(BIN)/python Testing/Benchmarks/$$name.py || exit 1; \
+	done
+
+# For a PYTHON whose PyTorch sees a GPU, after pip install -r requirements-test.txt -e .
+bench-gpu:
+	$(PYTHON) -m pytest -q -k cuda
+	$(PYTHON) Testing/Benchmarks/training_step.py --device cuda
+
+bench-solvers: .venv/installed-dev
+	$$([ $$(id -u) = 0 ] || echo sudo) apt-get install -y --no-install-recommends calculix-ccx openfoam
+	OMP_NUM_THREADS=1 $(BIN)/python Testing/Benchmarks/solvers.py
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -41,6 +67,6 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet -c requirements-dev.txt -e .
 	touch $@
 
-.venv/installed-dev: pyproject.toml requirements-dev.txt | $(BIN)/python
+.venv/installed-dev: pyproject.toml requirements-dev.txt requirements-test.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -r requirements-dev.txt -e .
 	touch $@ .venv/installed

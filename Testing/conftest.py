@@ -52,3 +52,8 @@ def label_maps(cohort, tmp_path_factory):
 def study(label_maps):
     """Shared, so tests must not change it."""
     return vc.register(label_maps, labels="mmwhs", workers=1, progress=silent)
+
+
+@pytest.fixture(scope="session")
+def remesher():
+    pytest.importorskip("mmgpy", reason="the remesher needs numpy 2.1")

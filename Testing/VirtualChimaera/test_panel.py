@@ -1,5 +1,6 @@
 """Clicking through the real panel, with real worker processes."""
 
+import json
 import os
 import signal
 import subprocess
@@ -14,6 +15,7 @@ import slicer
 
 import VirtualChimaeraLib as vc
 from Testing.Host.pythonqt import QtCore
+from Testing.synthetic import LOBES, write_lobed_organ
 from VirtualChimaeraLib.geometry.validity import faults
 
 
@@ -60,6 +62,35 @@ def test_generate_browse_and_export_need_nothing_but_clicks(app, ui, logic, tmp_
     app.click(ui.exportButton, tmp_path)
     assert len(list(tmp_path.glob("hearts-stl-1/hearts/*/lv_wall.stl"))) == 4
     assert str(tmp_path / "hearts-stl-1") in ui.statusLabel.text
+
+    assert not ui.edgeSpin.enabled
+    app.choose(ui.formatCombo, "abaqus")
+    app.choose(ui.extentCombo, "ventricles")
+    ui.quadraticCheck.checked, ui.endocardialHelixSpin.value = True, 45
+    app.click(ui.exportButton, tmp_path)
+    options = json.loads((tmp_path / "hearts-abaqus-1" / "manifest.json").read_text())["options"]
+    assert options == {"tissue": "walls", "extent": "ventricles", "edge_mm": None, "order": 2, "helix_deg": [45, -60]}
+
+
+def test_another_organ_goes_from_label_maps_to_a_cohort_by_clicks(remesher, app, ui, logic, tmp_path):
+    for seed in range(3):
+        write_lobed_organ(tmp_path / "lobes" / f"{seed}.nrrd", seed, spacing_mm=1.6)
+    app.click(ui.addFolderButton, tmp_path / "lobes")
+    ui.schemeCombo.currentText = LOBES
+    assert "not a region" in ui.registerButton.toolTip
+    for button in (ui.buildAtlasButton, ui.registerButton, ui.trainButton, ui.generateButton):
+        app.click(button)
+    assert column(ui.subjectsTable, 1) == ["ok"] * 3
+    assert slicer.mrmlScene.GetFirstNodeByName("organ_00000 stalk").GetPolyData().GetNumberOfPolys() > 100
+    assert ui.extentCombo.count == 1
+
+
+def test_a_foreign_scene_can_name_no_program_and_break_no_setting(app, ui, logic, tmp_path):
+    (program := tmp_path / "run.bat").touch()
+    logic.getParameterNode().SetParameter("size", '"many"')
+    logic.getParameterNode().SetParameter("where", "{")
+    logic.settings.report = str(program)
+    assert (ui.sizeSpin.value, logic.settings.where, ui.openReportButton.enabled) == (20, {}, False)
 
 
 def test_samples_are_registered_trained_on_and_mixed(app, ui, logic):

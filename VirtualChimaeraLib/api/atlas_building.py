@@ -42,11 +42,11 @@ def build_atlas(
     """
     out, paths = Path(out), paths_of(inputs, absolute=bool(scheduler))
     _check_output(out, overwrite)
-    extra("mmgpy", "meshing", "Building an atlas")
     with scratch_beside(out) as scratch:
         if isinstance(labels, str) and labels.lower() == "rodero":
             atlas = _of_rodero(paths[0], paths[1:], progress)
         else:
+            extra("mmgpy", "meshing", "Building an atlas")  # before any work
             with Workers(workers, _WORKERS, scheduler) as pool:
                 atlas = mean_atlas(paths, labels, name, scratch, pool, progress)
         _check_output(out, overwrite)  # another run may have just finished

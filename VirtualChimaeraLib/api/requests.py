@@ -63,8 +63,12 @@ class Plan:
     def __init__(self, model: Model, request: Mapping[str, Any]) -> None:
         self._model, self._fixed, self.notes = model, None, list[str]()
         if fixed := request["fixed"]:
-            points = np.frombuffer(base64.b64decode(fixed["points"]), "<f4").reshape(-1, 3).astype(float)
-            self._fixed = FixedParts(np.flatnonzero(model.layout.rows_of(fixed["parts"])), points)
+            rows = np.flatnonzero(model.layout.rows_of(fixed["parts"]))
+            try:
+                points = np.frombuffer(base64.b64decode(fixed["points"]), "<f4").reshape(len(rows), 3).astype(float)
+            except ValueError as error:
+                raise InputError("The fixed parts in this request are damaged. Name their study again.") from error
+            self._fixed = FixedParts(rows, points)
         self.sampling, self.strata = request["sampling"], strata_of(request["where"], request["strata"])
         if self.sampling.startswith(EXTREMES):
             name, self.sampling = self.sampling.removeprefix(EXTREMES), "population"

@@ -1,12 +1,14 @@
 """What a cohort must be like."""
 
 import json
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from ..runtime.archive import conforms
 from ..runtime.errors import InputError, blaming
 from ..runtime.tables import column_name, read_text
 
@@ -21,6 +23,18 @@ DEFAULTS: dict[str, Any] = {
     "where": {},
     "strata": None,
     "fixed": None,
+}
+_SHAPES: dict[str, list[Any]] = {
+    "hearts": [int],
+    "seed": [int],
+    "sampling": [str],
+    "where": [dict, str, [str]],
+    "strata": [[dict]],
+    "fixed": [
+        {"study": str, "subject": str, "parts": str},
+        {"study": str, "subject": str, "parts": [str]},
+        {"points": str, "parts": [str]},
+    ],
 }
 _NUMBER = r"\s*([+-]?(?:\d+(?:\.\d+)?|\.\d+)(?:e[+-]?\d+)?)?\s*"
 
@@ -39,19 +53,25 @@ def read_specification(path: Path) -> dict[str, Any]:
             stated = json.loads(read_text(path))
         except json.JSONDecodeError as error:
             raise InputError(f"line {error.lineno} is not JSON ({error.msg}). Correct it.") from error
-        if isinstance(stated, dict) and "request" in stated:
-            return {**stated["request"], "model": stated["model"]["fingerprint"]}
+        model = {}
+        if conforms(stated, {"request": dict, "model": {"fingerprint": str}}):
+            stated, model = stated["request"], {"model": stated["model"]["fingerprint"]}
         if not isinstance(stated, dict) or set(stated) - set(DEFAULTS):
             raise InputError(f"it is not a specification. Use only the keys {', '.join(DEFAULTS)}.")
-    if isinstance(fixed := stated.get("fixed"), dict) and "study" in fixed:
+        for key, value in stated.items():
+            if value is not None and not any(conforms(value, shape) for shape in _SHAPES[key]):
+                raise InputError(f"the value of '{key}' is of the wrong kind. See the manual's example.")
+    if (fixed := stated.get("fixed")) and "study" in fixed:
         fixed["study"] = path.parent / fixed["study"]
-    return stated
+    return {key: value for key, value in stated.items() if value is not None} | model
 
 
 def conditions(where: Where) -> dict[str, Condition]:
     """From a mapping, or from texts such as "lv_volume_ml=180..260" and "group=DCM|HCM"."""
     if isinstance(where, Mapping):
         pairs = list(where.items())
+    elif not (where is None or isinstance(where, str) or conforms(where := _listed(where), [str])):
+        raise InputError("The conditions are neither texts nor a mapping. Write them like lv_volume_ml=150..200.")
     else:
         texts = [
             item
@@ -67,6 +87,10 @@ def conditions(where: Where) -> dict[str, Condition]:
     return found
 
 
+def _listed(value: Any) -> Any:
+    return list(value) if isinstance(value, Iterable) else value
+
+
 def _condition(name: str, value: Any) -> Condition:
     if isinstance(value, str):
         if ends := re.fullmatch(rf"{_NUMBER}\.\.{_NUMBER}", value):
@@ -75,7 +99,7 @@ def _condition(name: str, value: Any) -> Condition:
             value = float(value)
         else:
             value = [choice.strip() for choice in value.split("|")]
-    if isinstance(value, int | float):
+    if isinstance(value, int | float) and math.isfinite(value):
         return float(value)
     if isinstance(value, Sequence) and value and all(isinstance(choice, str) for choice in value):
         return list(value)
@@ -95,7 +119,7 @@ def strata_of(where: Where, strata: Iterable[Mapping[str, Any]] | None) -> list[
     common, made = conditions(where), []
     for number, entry in enumerate(strata or [{"name": "", "share": 1}], start=1):
         share = entry.get("share") if isinstance(entry, Mapping) else None
-        if not isinstance(share, int | float) or not share > 0 or set(entry) - {"name", "share", "where"}:
+        if not isinstance(share, int | float) or not 0 < share < math.inf or set(entry) - {"name", "share", "where"}:
             raise InputError(
                 f"Stratum {number} is malformed. Give it a positive share, and optionally a name and a where."
             )

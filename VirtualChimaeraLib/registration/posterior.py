@@ -33,7 +33,8 @@ def most_likely(
     blocks = lead.T @ (lead[:, :, None] * stiffness.reshape(-1, 1, 9)).reshape(len(lead), -1)
     system = blocks.reshape(exact, exact, 3, 3).transpose(0, 2, 1, 3).reshape(3 * exact, -1)
     factor = cho_factor(system + (np.eye(3 * exact) - soft.T @ soft) / freedom**2, check_finite=False)
-    diagonal = sum(np.einsum("nii->in", own) @ (rows * rows) for rows, own in blocks_of_rows) + 1 / freedom**2
+    squares = [np.einsum("nii->in", own) @ (rows * rows) for rows, own in blocks_of_rows]
+    diagonal = np.sum(squares, axis=0) + 1 / freedom**2
 
     def precondition(residual: Array) -> Array:
         step = residual / diagonal.T

@@ -39,7 +39,8 @@ class Sites:
         self.has_openings = np.array([bool(set(anatomy.openings.values()) & set(s)) for s in structures])
         self.areas = np.linalg.norm(self._incidence @ area_vectors(mesh.points, mesh.triangles), axis=1)
         apart = np.column_stack([mesh.points[self.vertex], self.structure * atlas.radius_mm])
-        self.spread = farthest_points(apart, len(self.vertex) // 4)
+        # A coarse atlas has no sites to spare: gaps between them would count as misfit.
+        self.spread = farthest_points(apart, len(self.vertex) // min(1 + len(mesh.points) // 1000, 4))
 
     def normals(self, points: Array) -> Array:
         return unit(self._incidence @ area_vectors(points, self._triangles))

@@ -21,6 +21,8 @@ from .segmentation import Box, Patch
 
 MOST_VOXELS = 2**30
 _LARGEST_LABEL = 65535
+_NIFTI_FLOATS = ("16", "64")
+_NOT_LABELS = f"its voxels are not all whole numbers from 0 to {_LARGEST_LABEL}. Give a label map, not a scan."
 _NO_SPACING = "its voxels have no size or no position. Correct the spacing and the origin in its header."
 
 
@@ -52,9 +54,7 @@ class LabelImage:
         ]
         voxels = voxels[tuple(outer)]
         if voxels.min() < 0 or voxels.max() > _LARGEST_LABEL or (voxels.dtype.kind == "f" and (voxels % 1).any()):
-            raise InputError(
-                f"its voxels are not whole numbers from 0 to {_LARGEST_LABEL}. Give a label map, not a scan."
-            )
+            raise InputError(_NOT_LABELS)
         voxels = np.ascontiguousarray(voxels, np.uint16)
         return {
             value: (
@@ -72,6 +72,8 @@ class LabelImage:
             layer = self.header.get(f"{prefix}Layer", prefix[len("Segment") : -1])
             value = self.header.get(f"{prefix}LabelValue", "1")
             term = terminology_in(self.header.get(f"{prefix}Tags", ""))
+            if not (layer.strip().isdecimal() and value.strip().isdecimal()):
+                raise InputError("the description of its segments is damaged. Save it again.")
             names[int(layer), int(value)] = (self.header.get(f"{prefix}Name", ""), term)
         return names
 
@@ -111,29 +113,36 @@ def read_grid(path: Path) -> Grid:
 def read_image(path: Path) -> LabelImage:
     with _reader_of(path) as reader:
         size, components = reader.GetSize(), reader.GetNumberOfComponents()
-        header = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
+        header = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys() if key.isascii()}
         if max(size[3:], default=1) > 1 or (components > 1 and "Segment0_ID" not in header):
             raise InputError("it holds several frames or channels. Save the one to use as a 3D label map.")
-        _check_complete(path, header, size)
+        _check_nifti(path, header, size)
         image = reader.Execute()
     voxels = sitk.GetArrayFromImage(image).reshape(*size[2::-1], components)
     return LabelImage.of(list(voxels.T), _grid_of(image), header)
 
 
-def _check_complete(path: Path, header: dict[str, str], size: tuple[int, ...]) -> None:
-    """ITK fills the missing end of a truncated NIfTI with zeros, which would pass for a cropped organ."""
+def _check_nifti(path: Path, header: dict[str, str], size: tuple[int, ...]) -> None:
+    """ITK quietly reads a missing end and NaN as 0, which would pass for a cropped organ, and no spacing as 1 mm."""
     if "vox_offset" not in header:
         return
-    needed = int(float(header["vox_offset"])) + int(np.prod(size)) * int(header["bitpix"]) // 8
+    start, width = int(float(header["vox_offset"])), int(header["bitpix"]) // 8
+    needed, packed = start + int(np.prod(size)) * width, path.suffix.lower() == ".gz"
     with path.open("rb") as file:
         length = file.seek(-4, 2) + 4
-        if path.suffix.lower() == ".gz":
-            if int.from_bytes(file.read(), "little") == needed % 2**32:  # gzip ends with the unpacked size
-                return
-            with gzip.open(path) as unpacked:
-                length = unpacked.seek(0, 2)
-    if length < needed:
-        raise EOFError
+        is_whole = (
+            int.from_bytes(file.read(), "little") == needed % 2**32 if packed else length >= needed
+        )  # gzip's size
+    with gzip.open(path) if packed else path.open("rb") as unpacked:
+        raw = unpacked.read(start)
+        order = "<" if raw[0] else ">"
+        if not (np.abs(np.frombuffer(raw, f"{order}f4", 3, 80)) > 0).all():
+            raise InputError(_NO_SPACING)
+        while header["datatype"] in _NIFTI_FLOATS and (block := unpacked.read(2**24)):
+            if not np.isfinite(np.frombuffer(block, f"{order}f{width}", len(block) // width)).all():
+                raise InputError(_NOT_LABELS)
+        if not is_whole and unpacked.seek(0, 2) < needed:
+            raise EOFError
 
 
 def patches_of(image: LabelImage, scheme: Scheme, file_name: str = "") -> list[Patch]:

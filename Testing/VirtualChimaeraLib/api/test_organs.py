@@ -16,7 +16,7 @@ from VirtualChimaeraLib.subjects.schemes import structure_named
 
 
 @pytest.fixture(scope="module")
-def organ(tmp_path_factory):
+def organ(remesher, tmp_path_factory):
     folder, said = tmp_path_factory.mktemp("lobes"), []
     files = [write_lobed_organ(folder / "known" / f"k{seed}.nrrd", seed) for seed in range(6)]
     write_lobed_organ(folder / "known" / "twin.nrrd", 2)
@@ -72,7 +72,7 @@ def test_every_command_runs_on_it(organ, tmp_path, monkeypatch):
     assert main(["complete", "study", "--out", "with-the-heart-model"]) == 2
 
 
-def test_a_lab_makes_its_own_heart_atlas(cohort, tmp_path):
+def test_a_lab_makes_its_own_heart_atlas(remesher, cohort, tmp_path):
     for index in range(3):
         grid = Grid.around(cohort[index].points, 2.0, 6)
         write_volume(tmp_path / "maps" / f"{index}.nrrd", label_volume(cohort[index], grid, ACDC), grid)

@@ -2,6 +2,9 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 
 import VirtualChimaeraLib as vc
 from VirtualChimaeraLib.api.model import bundled_models
@@ -111,3 +114,27 @@ def test_untangling_mends_a_wall_pushed_through_itself_and_leaves_the_rest(atlas
     assert faults(mesh.moved_to(mended)) == []
     assert np.abs(mended - mesh.points)[distance > 35].max() < 0.01
     assert np.array_equal(untangler_of(atlas)(mesh.points), mesh.points)
+
+
+@given(st.integers(0, 10_000), st.floats(0.3, 4))
+def test_the_quick_proof_passes_nothing_that_libigl_refuses(atlas, seed, push_mm):
+    rng, mesh = np.random.default_rng(seed), atlas.mesh
+    points = mesh.points.astype(np.float32)
+    points[rng.choice(len(points), 2)] += rng.normal(0, push_mm, (2, 3))
+    assert not (untangler_of(atlas).proves(points, 1) and faults(mesh.moved_to(points)))
+
+
+def test_the_quick_proof_holds_for_hearts_and_not_where_two_walls_overlap(atlas, cohort):
+    untangler = untangler_of(atlas)
+    assert sum(untangler.proves(heart.points, 1) for heart in cohort) >= 10
+    # The aorta swells smoothly across the air, into the atrium.
+    mesh, skin = atlas.mesh, atlas.mesh.vertices_of(["outside"])
+    aorta, atrium = (np.intersect1d(skin, atlas.own_vertices[part]) for part in ("aorta", "ra"))
+    seam = mesh.points[atlas.seams["ra", "aorta"]]
+    far = aorta[cdist(mesh.points[aorta], seam).min(axis=1) > 10]
+    a, b = np.unravel_index(cdist(mesh.points[far], mesh.points[atrium]).argmin(), (len(far), len(atrium)))
+    own, points = atlas.own_vertices["aorta"], mesh.points.copy()
+    reach = np.exp(-((points[own] - points[far[a]]) ** 2).sum(axis=1, keepdims=True) / 50)
+    points[own] += 1.3 * reach * (points[atrium[b]] - points[far[a]])
+    assert faults(mesh.moved_to(points))
+    assert not untangler.proves(points.astype(np.float32), 1)

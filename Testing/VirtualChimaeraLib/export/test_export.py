@@ -232,7 +232,7 @@ def test_label_maps_lie_on_an_oblique_image_and_where_the_heart_is(export, one, 
     assert sitk.ReadImage(export(format, spacing_mm=3, overwrite=True) / f"{HEART}.{suffix}").GetSpacing() == (3, 3, 3)
 
 
-def test_a_chosen_edge_length_serves_a_whole_cohort_and_a_broken_heart_is_named(cohort, tmp_path, capsys):
+def test_a_chosen_edge_length_serves_a_whole_cohort_and_a_broken_heart_is_named(remesher, cohort, tmp_path, capsys):
     copy = cohort.save(tmp_path / "cohort")
     copy.file_of(1).write_bytes(b"")
     (copy.path / "cohort.csv").write_text("".join((cohort.path / "cohort.csv").read_text().splitlines(True)[:5]))

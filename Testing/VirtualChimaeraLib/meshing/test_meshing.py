@@ -10,7 +10,7 @@ from VirtualChimaeraLib.geometry.validity import faults
 from VirtualChimaeraLib.runtime.progress import silent
 
 
-def test_a_hollow_ball_of_two_halves_meshes_conformally():
+def test_a_hollow_ball_of_two_halves_meshes_conformally(remesher):
     anatomy = Anatomy("ball", {"top": ["cap", "core"], "bottom": ["bowl"]}, {}, ["core"], {}, {}, {})
     grid = Grid((64,) * 3, np.full(3, -18.9), 0.6 * np.eye(3))
     centres = grid.to_space(np.indices(grid.shape).transpose(1, 2, 3, 0))
@@ -24,7 +24,7 @@ def test_a_hollow_ball_of_two_halves_meshes_conformally():
     assert (np.abs(skin - 15) < 0.3).mean() > 0.98  # a seam can dent the skin where it comes out
 
 
-def test_the_bundled_atlas_is_what_the_builder_makes(data, atlas, tmp_path):
+def test_the_bundled_atlas_is_what_the_builder_makes(remesher, data, atlas, tmp_path):
     source = data / "rodero2021"
     built = vc.build_atlas(
         [source / "mean.vtp", source / "points"], labels="rodero", out=tmp_path / "a", progress=silent

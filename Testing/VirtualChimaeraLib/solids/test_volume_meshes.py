@@ -3,8 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import VirtualChimaeraLib as vc
 from Testing.synthetic import long_axis
 from VirtualChimaeraLib import InputError
+from VirtualChimaeraLib.cohorts.members import Drawer
 from VirtualChimaeraLib.geometry.mesh import area_vectors, unit
 from VirtualChimaeraLib.geometry.tetrahedra import EDGES, scaled_jacobians, tetrahedron_volumes
 from VirtualChimaeraLib.geometry.topology import is_closed
@@ -115,7 +117,7 @@ def test_coordinates_run_the_stated_ways(atlas, heart):
     assert front[2] > back[2] + 20  # the anterior wall lies above the inferior one
 
 
-def test_a_sheared_heart_is_remeshed_and_says_so(atlas):
+def test_a_sheared_heart_is_remeshed_and_says_so(remesher, atlas):
     heart = atlas.placed(atlas.mesh.points * [1, 1, 0.36])
     mesh, figures = mesher(atlas, "walls", "left")(heart)
     assert (figures["means"], figures["elements"]) == ("remeshed", len(mesh.elements))
@@ -126,9 +128,6 @@ def test_a_sheared_heart_is_remeshed_and_says_so(atlas):
 
 
 def test_walls_that_nearly_touch_do_not_cross_when_their_nodes_slide(atlas):
-    import VirtualChimaeraLib as vc
-    from VirtualChimaeraLib.cohorts.members import Drawer
-
     heart = atlas.placed(Drawer(vc.load_model().shapes).draw(11, 135, "population").points)  # an auricle on the aorta
     mesh, figures = mesher(atlas)(heart)
     assert figures["means"] == "slid"
