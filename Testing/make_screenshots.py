@@ -68,6 +68,8 @@ def main(folder):
     ui.sideBySideSpin.value = 8
     shoot("cohort", "cohort", zoom=1.85)
     ui.sideBySideSpin.value = 1
+    app.choose(ui.formatCombo, "febio")
+    shoot("export", "export")
     slicer.util.setSliceViewerLayers(background=None)
 
     samples = logic.add_samples()

@@ -33,7 +33,8 @@ class StockBlock(nn.Module):
         norm = self.norms[index]
         return nn.functional.instance_norm(features.transpose(1, 2), weight=norm.weight, bias=norm.bias).transpose(1, 2)
 
-    def forward(self, features):
+    def forward(self, features, up=None):
+        features = features if up is None else up(features)
         hidden = nn.functional.elu(self._norm(0, self.first(features.transpose(0, 1).contiguous())))
         return (nn.functional.elu(self._norm(1, self.second(hidden))) + self._norm(2, hidden)).transpose(0, 1)
 

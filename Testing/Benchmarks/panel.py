@@ -46,11 +46,17 @@ def main(folder):
     blocks["show fit"] = round(max(seconds(ui.subjectsTable.setCurrentCell, row, 0) for row in range(8)), 3)
     job("train", ui.trainButton)
 
+    ui.sizeSpin.value = 100
+    job("generate", ui.generateButton)
+    exporting = seconds(lambda: logic.export(folder / "export", format="vtu"))
+
+    ui.sizeSpin.value = 1000
     app.click(ui.generateButton, wait=False)
     app.until(lambda: ui.progressBar.value > 5)
     report(
         "panel",
         generate_1000_s=generating,
+        export_100_vtu_s=exporting,
         first_heart_shown_after_s=delays[0],
         step_median_s=np.median(steps),
         step_longest_s=max(steps),

@@ -4,8 +4,12 @@ The paper's schedule runs once, on our convolution, which takes about an hour. I
 times a measured step. Errors are of the encoders' codes, unrefined, on a fifth of the subjects that neither has seen.
 """
 
+import time
+
 import numpy as np
+import torch
 from common import WORK, mixed_study, report
+from training_step import compare
 
 from VirtualChimaeraLib.api.training import members_of, settings_for, subjects_of
 from VirtualChimaeraLib.generators.parts import PartExamples, PartFrame, Subjects, part_errors_mm
@@ -42,6 +46,17 @@ def main():
     )
     mean_mm = error_mm(np.broadcast_to(mean, coarse.points[held_out].shape), coarse[held_out], coarse.layout)
     report("paper preset", subjects=len(known), steps=paper.generator.steps, error_mm=target, mean_shape_mm=mean_mm)
+
+    torch.set_num_threads(1)
+    stock_s = paper.generator.steps * compare("independent", "cpu", rounds=3, resolution=paper.resolution)["stock"]
+    for steps in (50, 100, 200, 400, 800, 1500):
+        started = time.perf_counter()
+        ours = IndependentGenerator.train(coarse[~held_out], Run(default.with_steps(steps), "cpu"))
+        took = time.perf_counter() - started
+        error = error_mm(reconstructed(ours, coarse[held_out]), coarse[held_out], coarse.layout)
+        report("default preset", steps=steps, error_mm=error, seconds=took, stock_s=stock_s, ratio=stock_s / took)
+        if error <= target:
+            break
 
 
 if __name__ == "__main__":

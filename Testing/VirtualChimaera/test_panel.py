@@ -176,7 +176,7 @@ def test_stopping_a_job_leaves_no_process_and_no_files(app, ui, logic, tmp_path,
     ui.cancelButton.click() if stop == "cancel" else slicer.mrmlScene.Clear(False)
     app.until(lambda: logic.job is None and not any(map(is_running, processes)), timeout_s=30)
     assert ui.statusLabel.text == "Cancelled."
-    assert list((tmp_path / "VirtualChimaera").iterdir()) == []
+    assert list(tmp_path.glob("VirtualChimaera/*")) == []
     assert ui.generateButton.enabled
 
 

@@ -10,8 +10,8 @@ from ..atlas.layout import Layout
 from ..generators.interface import Generator
 from ..generators.parts import PartExamples, PartFrame, Subjects
 from ..generators.settings import Run, Schedule
+from ..generators.vae import training_of
 from ..networks.device import choose_device
-from ..networks.training import Training
 from ..networks.weights import load_weights, repeatable_inference, seeded, shape_major, vertex_major, weights_of
 from ..runtime.arrays import Array
 from .closing import closer_of
@@ -48,17 +48,7 @@ class Composer(nn.Module):
                 pools = real if done < schedule.pretraining else generated
                 return loss(torch.cat([p[:, torch.randint(p.shape[1], (batch,), device=device)] for p in pools]))
 
-            checkpoint = run.checkpoints and run.checkpoints / f"{type(network).__name__}.npz"
-            Training(
-                title,
-                schedule.steps,
-                schedule.batch,
-                schedule.rate,
-                not settings.published,
-                settings.seed,
-                run.progress,
-                checkpoint,
-            ).run(network, of_batch)
+            training_of(run, schedule, title, type(network)).run(network, of_batch)
 
         def non_rigid_loss(parts: Tensor) -> Tensor:
             with torch.no_grad():

@@ -15,7 +15,7 @@ from ..runtime.arrays import Array
 from ..runtime.progress import Update
 from .batches import Batches
 from .parts import PartExamples, PartFrame, Subjects
-from .settings import Run
+from .settings import Run, Schedule
 from .vae_networks import DependentVaes, IndependentVaes
 
 _VALIDATION_SHARE, _LEAST_TO_VALIDATE = 1 / 8, 16
@@ -23,6 +23,20 @@ _LEAST_SPREAD = 0.03  # of the strongest axis, so that a code can reach every la
 _REFINEMENTS = 3
 _WIDENINGS, _MOST_WIDENING = 3, 1.5
 _INFERENCE_BATCH = 16
+
+
+def training_of(run: Run, schedule: Schedule, title: str, trained: type) -> Training:
+    checkpoint, settings = run.checkpoints and run.checkpoints / f"{trained.__name__}.npz", run.settings
+    return Training(
+        title,
+        schedule.steps,
+        schedule.batch,
+        schedule.rate,
+        not settings.published,
+        settings.seed,
+        run.progress,
+        checkpoint,
+    )
 
 
 class IndependentGenerator:
@@ -51,17 +65,7 @@ class IndependentGenerator:
         held_out = torch.tensor(subjects.held_out(_VALIDATION_SHARE * validate, settings.seed), device=device)
         with seeded(settings.seed):
             networks, schedule = cls.NETWORKS(layout).to(device), settings.generator
-        checkpoint = run.checkpoints and run.checkpoints / f"{cls.__name__}.npz"
-        Training(
-            "Training the part networks",
-            schedule.steps,
-            schedule.batch,
-            schedule.rate,
-            not settings.published,
-            settings.seed,
-            run.progress,
-            checkpoint,
-        ).run(
+        training_of(run, schedule, "Training the part networks", cls).run(
             networks,
             lambda done, batch: networks.loss(batches, ~held_out, batch, not settings.published, done),
             (lambda: networks.held_out_error(batches, held_out)) if held_out.any() else None,

@@ -1,6 +1,6 @@
 """The paper's two generators as networks, and the loss of equations 1 to 6."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 
 import torch
@@ -8,16 +8,13 @@ from torch import Tensor, nn
 
 from ..atlas.layout import Layout
 from ..networks.part_vae import PartVae, kl_divergence
-from ..networks.pyramid import Pyramid
-from ..networks.threads import side_by_side
+from ..networks.threads import mean_loss, side_by_side
 from .batches import Batches, Picks
 
 INDEPENDENT_SIZES = (16, 12, 16, 12, 8)  # the paper's, for the parts in the atlas's order
 SHARED_SIZE_PER_PART = 12
 LAPLACIAN_WEIGHT, EDGE_WEIGHT = 8.0, 1.0
 _EPOCHS = 600
-
-Parts = Sequence[tuple[Tensor, Tensor]]  # each part's offsets, and their weights
 
 
 def kl_weight(done: float) -> float:
@@ -31,16 +28,17 @@ def reconstruction_loss(decoded: Tensor, truth: Tensor, observed: Tensor) -> Ten
     return ((decoded - truth).abs() * observed).sum() / observed.sum().clamp(min=1)
 
 
-def shape_loss(pyramid: Pyramid, decoded: Tensor, truth: Tensor, observed: Tensor) -> Tensor:
+def shape_loss(vae: PartVae, truth: Tensor, observed: Tensor, codes: Tensor) -> Tensor:
     """With the two regularisers. Taken literally they shrink a mesh and flatten real variation; here they act
     on the error, so they ask for a surface as smooth as the subject's own."""
+    decoded, pyramid = vae.decode(codes), vae.pyramid
     error = (decoded - truth) * observed.amax(dim=0)
     smoothness = LAPLACIAN_WEIGHT * pyramid.laplacian_loss(error) + EDGE_WEIGHT * pyramid.edge_loss(error)
     return reconstruction_loss(decoded, truth, observed) + smoothness
 
 
-def _sampled(mean: Tensor, log_variance: Tensor) -> Tensor:
-    return mean + torch.randn_like(mean) * (log_variance / 2).exp()
+def _sampled(posterior: Tensor, noise: Tensor) -> Tensor:
+    return posterior[0] + noise * (posterior[1] / 2).exp()
 
 
 class IndependentVaes(nn.Module):
@@ -61,25 +59,18 @@ class IndependentVaes(nn.Module):
 
     def loss(self, batches: Mapping[str, Batches], usable: Tensor, size: int, augment: bool, done: float) -> Tensor:
         """For one step on `size` of the `usable` subjects."""
-        parts = [
-            own.take(Picks(torch.multinomial(1.0 * (own.shown & usable), 2 * size, True).view(2, -1), augment))
-            for own in batches.values()
-        ]
-        posteriors = self._posteriors(parts)
-        divergence = torch.stack([kl_divergence(*posterior).mean() for posterior in posteriors]).mean()
-        return (
-            self._shape_loss([_sampled(*posterior) for posterior in posteriors], parts) + kl_weight(done) * divergence
-        )
 
-    def _posteriors(self, parts: Parts) -> Sequence[Tensor]:
-        return side_by_side([vae.encode for vae in self.vaes.values()], [offsets for offsets, _ in parts])
+        def of(vae: PartVae, offsets: Tensor, observed: Tensor, noise: Tensor) -> Tensor:
+            posterior = vae.encode(offsets)
+            divergence = kl_weight(done) * kl_divergence(*posterior).mean()
+            return shape_loss(vae, offsets, observed, _sampled(posterior, noise)) + divergence
 
-    def _shape_loss(self, codes: Sequence[Tensor], parts: Parts) -> Tensor:
-        def of(vae: PartVae, truth: tuple[Tensor, Tensor], code: Tensor) -> Tensor:
-            return shape_loss(vae.pyramid, vae.decode(code), *truth)
-
-        losses = side_by_side([partial(of, *pair) for pair in zip(self.vaes.values(), parts, strict=True)], codes)
-        return torch.stack(list(losses)).mean()
+        losses, noises = [], []
+        for vae, own in zip(self.vaes.values(), batches.values(), strict=True):
+            pairs = torch.multinomial(1.0 * (own.shown & usable), 2 * size, True).view(2, -1)
+            losses.append(partial(of, vae, *own.take(Picks(pairs, augment))))
+            noises.append(torch.randn(size, vae.expand.in_features, device=usable.device))
+        return mean_loss(losses, noises)
 
     def latents(self, offsets: Mapping[str, Tensor], shown: Mapping[str, Tensor]) -> Tensor:
         """(S, size): the mean over the parts that speak for each entry; not a number where none does."""
@@ -118,9 +109,10 @@ class DependentVaes(IndependentVaes):
         second = torch.multinomial(1.0 * (shown[first, None] <= shown).all(dim=2), 1)[:, 0]
         picks = Picks(torch.stack([first, second]), augment)
         parts = [own.take(picks) for own in batches.values()]
-        posteriors = self._posteriors(parts)
-        codes = torch.stack([_sampled(*posterior) for posterior in posteriors], dim=1)
+        posteriors = side_by_side([vae.encode for vae in self.vaes.values()], [offsets for offsets, _ in parts])
+        codes = torch.stack([_sampled(own, torch.randn_like(own[0])) for own in posteriors], dim=1)
         divergences = torch.stack([kl_divergence(*posterior) for posterior in posteriors], dim=1)
         sources = torch.multinomial(1.0 * shown[first], len(parts), True)
         chosen = [codes[torch.arange(size, device=source.device), source] for source in sources.T]
-        return self._shape_loss(chosen, parts) + kl_weight(done) * (divergences * shown[first]).mean()
+        losses = [partial(shape_loss, vae, *part) for vae, part in zip(self.vaes.values(), parts, strict=True)]
+        return mean_loss(losses, chosen) + kl_weight(done) * (divergences * shown[first]).mean()

@@ -9,9 +9,10 @@ from torch import Tensor, nn
 
 from .chebyshev import ChebyshevConv, ScaledLaplacian
 from .pyramid import Pyramid
+from .sparse import LinearMap
 
 CHANNELS = (16, 32, 32, 64, 64)
-_LOG2_E = math.log2(math.e)
+_LOG2_E, _EPSILON = math.log2(math.e), 1e-5
 
 
 class InstanceNorm(nn.Module):
@@ -21,24 +22,44 @@ class InstanceNorm(nn.Module):
         super().__init__()
         self.weight, self.bias = nn.Parameter(torch.ones(channels)), nn.Parameter(torch.zeros(channels))
 
-    def forward(self, features: Tensor) -> Tensor:
-        # With vertices first, this is a batch norm over B·C channels, for which PyTorch has a fused kernel.
-        weight, bias = (values.expand(features.shape[1:]).flatten() for values in (self.weight, self.bias))
-        return nn.functional.batch_norm(features.flatten(1), None, None, weight, bias, True).view(features.shape)
+    def forward(self, features: Tensor, *, elu: bool = False) -> Tensor:
+        return _Normalised.apply(features, self.weight, self.bias, elu)
 
 
-class _Elu(torch.autograd.Function):
-    """ELU through `exp2`, which is several times as fast on the CPU as the `expm1` in PyTorch's own."""
+class _Normalised(torch.autograd.Function):
+    """With vertices first, an instance norm is a batch norm over B·C channels, for which PyTorch has a fused kernel.
 
-    @staticmethod
-    def forward(ctx: Any, values: Tensor) -> Tensor:
-        slope = values.clamp(max=0).mul_(_LOG2_E).exp2_()
-        ctx.save_for_backward(slope)
-        return values.clamp(min=0).add_(slope).sub_(1)
+    The ELU after it works in place, through `exp2`, which is several times as fast as the `expm1` in PyTorch's own.
+    """
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> Tensor:
-        return gradients[0] * ctx.saved_tensors[0]
+    def forward(ctx: Any, features: Tensor, weight: Tensor, bias: Tensor, elu: bool) -> Tensor:
+        flat, slope = features.flatten(1), None
+        weight, bias = (values.expand(features.shape[1:]).flatten() for values in (weight, bias))
+        result, mean, scale = torch.native_batch_norm(flat, weight, bias, None, None, True, 0.0, _EPSILON)
+        if elu:
+            slope = result.clamp(max=0).mul_(_LOG2_E).exp2_()
+            result.relu_().add_(slope).sub_(1)
+        ctx.save_for_backward(flat, weight, mean, scale, slope)
+        return result.view_as(features)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
+        flat, weight, mean, scale, slope = ctx.saved_tensors
+        gradient, shape = gradients[0].flatten(1), gradients[0].shape
+        by_features, by_weight, by_bias = torch.ops.aten.native_batch_norm_backward.default(
+            gradient if slope is None else gradient * slope,
+            flat,
+            weight,
+            None,
+            None,
+            mean,
+            scale,
+            True,
+            _EPSILON,
+            [True] * 3,
+        )
+        return by_features.view(shape), by_weight.view(shape[1:]).sum(dim=0), by_bias.view(shape[1:]).sum(dim=0), None
 
 
 class ResidualBlock(nn.Module):
@@ -50,9 +71,10 @@ class ResidualBlock(nn.Module):
         )
         self.first_norm, self.second_norm, self.residual_norm = (InstanceNorm(outputs) for _ in range(3))
 
-    def forward(self, features: Tensor) -> Tensor:
-        hidden = _Elu.apply(self.first_norm(self.first(features)))
-        return _Elu.apply(self.second_norm(self.second(hidden))) + self.residual_norm(hidden)
+    def forward(self, features: Tensor, up: LinearMap | None = None) -> Tensor:
+        """Of `features`, or of `up(features)`."""
+        hidden = self.first_norm(self.first(features, up), elu=True)
+        return self.second_norm(self.second(hidden), elu=True) + self.residual_norm(hidden)
 
 
 def _blocks(pyramid: Pyramid, inputs: Sequence[int]) -> nn.ModuleList:
@@ -96,6 +118,6 @@ class Decoder(nn.Module):
 
     def forward(self, features: Tensor, skips: Sequence[Tensor] = ()) -> Tensor:
         for level in reversed(range(len(CHANNELS))):
-            features = self.pyramid.up[level](features)
-            features = self.blocks[level](torch.cat([features, skips[level]], dim=2) if skips else features)
+            block, up = self.blocks[level], self.pyramid.up[level]
+            features = block(torch.cat([up(features), skips[level]], dim=2)) if skips else block(features, up)
         return self.head(features)

@@ -15,10 +15,6 @@ class SparseMatrix(nn.Module):
     every build and device has it.
     """
 
-    columns: Tensor
-    starts: Tensor
-    values: Tensor
-
     def __init__(self, matrix: sparray) -> None:
         super().__init__()
         rows = csr_array(matrix)
@@ -28,7 +24,10 @@ class SparseMatrix(nn.Module):
 
     def times(self, rows: Tensor) -> Tensor:
         """(N, K) to (M, K)."""
-        return torch.embedding_bag(rows.detach(), self.columns, self.starts, False, 0, False, self.values, True)[0]
+        own: Any = self._buffers  # a step makes a thousand such calls, and a module's attributes are slow to find
+        return torch.embedding_bag(rows.detach(), own["columns"], own["starts"], False, 0, False, own["values"], True)[
+            0
+        ]
 
 
 class LinearMap(nn.Module):

@@ -40,6 +40,24 @@ def side_by_side(networks: Sequence[Network], inputs: Sequence[Tensor]) -> Seque
     return outputs
 
 
+def mean_loss(losses: Sequence[Network], inputs: Sequence[Tensor]) -> Tensor:
+    """Likewise for losses. Each goes backward at once, while its activations are still in the cache, so the result
+    must enter the final loss with a weight of 1."""
+
+    def descend(loss: Network, own: Tensor) -> tuple[Tensor, Tensor | None]:
+        leaf = own.detach().requires_grad_(own.requires_grad)
+        (value := loss(leaf) / len(losses)).backward()
+        return value.detach(), leaf.grad
+
+    pool = None if inputs[0].is_cuda else _pool.get()
+    values, slopes = zip(*(pool.map if pool else map)(descend, losses, inputs), strict=True)
+    # Zeros, whose slopes by the inputs are the losses'.
+    links = [
+        ((own - own.detach()) * slope).sum() for own, slope in zip(inputs, slopes, strict=True) if slope is not None
+    ]
+    return torch.stack([*values, *links]).sum().requires_grad_()
+
+
 class _SideBySide(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, pool: ThreadPoolExecutor, networks: Sequence[Network], _: Tensor, *inputs: Tensor) -> Any:

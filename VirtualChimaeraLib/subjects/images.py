@@ -22,7 +22,7 @@ from .segmentation import Box, Patch
 MOST_VOXELS = 2**30
 _LARGEST_LABEL = 65535
 _NIFTI_FLOATS = ("16", "64")
-_NOT_LABELS = f"its voxels are not all whole numbers from 0 to {_LARGEST_LABEL}. Give a label map, not a scan."
+_NOT_LABELS = f"its voxels are not whole numbers from 0 to {_LARGEST_LABEL}. Give a label map, not a scan."
 _NO_SPACING = "its voxels have no size or no position. Correct the spacing and the origin in its header."
 
 

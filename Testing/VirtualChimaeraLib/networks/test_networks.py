@@ -58,6 +58,10 @@ def test_the_whole_autoencoder_matches_one_of_stock_layers(layout, device):
         (decoded * offsets).sum().backward()
         results.append((decoded, given.grad))
     torch.testing.assert_close(*results, atol=2e-3, rtol=2e-2)
+    for ours, theirs in zip(tuned.decoder.blocks, stock.decoder.blocks, strict=True):
+        by_stock = torch.stack([lin.weight.grad.T for lin in theirs.first.conv.lins])
+        for a, b in ((ours.first.weight.grad, by_stock), (ours.first_norm.bias.grad, theirs.norms[0].bias.grad)):
+            assert (a - b).norm() < 2e-3 * b.norm()
 
 
 def test_a_gpu_without_kernels_is_not_used(monkeypatch):
