@@ -6,7 +6,7 @@ from igl import point_mesh_squared_distance
 
 from VirtualChimaeraLib.export.label_maps import to_image
 from VirtualChimaeraLib.geometry.grid import Grid
-from VirtualChimaeraLib.geometry.mesh import unit
+from VirtualChimaeraLib.geometry.mesh import count_edges, directed_edges, unit
 from VirtualChimaeraLib.geometry.rasterise import rasterise
 
 MMWHS = {"lv_wall": 205, "la_blood": 420, "lv_blood": 500, "ra_blood": 550, "rv_blood": 600, "aorta_blood": 820}
@@ -92,6 +92,11 @@ def write_guide_points(path, heart, planes, types=GUIDE_TYPES):
             lines += [f"{x:.4f}\t{y:.4f}\t{z:.4f}\t{name}\t{index}\t1.0\t0" for x, y, z in points]
     path.write_text("\n".join(lines) + "\n")
     return path
+
+
+def euler_characteristic(triangles):
+    """2 for a sphere, less 2 for each hole through it."""
+    return len(np.unique(triangles)) - len(count_edges(directed_edges(triangles))[0]) + len(triangles)
 
 
 def surface_distance_mm(truth, fit, regions=CHAMBERS):

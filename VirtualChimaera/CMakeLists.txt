@@ -2,6 +2,7 @@
 set(MODULE_PYTHON_SCRIPTS
   VirtualChimaera.py
   VirtualChimaeraPanel/__init__.py
+  VirtualChimaeraPanel/collecting.py
   VirtualChimaeraPanel/dependencies.py
   VirtualChimaeraPanel/job.py
   VirtualChimaeraPanel/logic.py

@@ -105,8 +105,9 @@ set(MODULE_PYTHON_SCRIPTS
   networks/device.py
   networks/part_vae.py
   networks/pyramid.py
+  networks/side_by_side.py
   networks/sparse.py
-  networks/threads.py
+  networks/stack.py
   networks/training.py
   networks/weights.py
   priors/__init__.py
@@ -127,8 +128,10 @@ set(MODULE_PYTHON_SCRIPTS
   runtime/archive.py
   runtime/arrays.py
   runtime/errors.py
+  runtime/files.py
   runtime/outputs.py
   runtime/progress.py
+  runtime/stored.py
   runtime/tables.py
   runtime/workers.py
   solids/__init__.py

@@ -15,7 +15,7 @@ from common import report, seconds
 
 from Testing.stock_network import on_stock_layers
 from Testing.training_cases import NETWORKS, training_case
-from VirtualChimaeraLib.networks.threads import a_thread_a_part
+from VirtualChimaeraLib.networks.side_by_side import parts_at_once
 from VirtualChimaeraLib.networks.training import make_optimiser, take_step
 
 BATCH, ROUNDS = 16, 5
@@ -34,12 +34,13 @@ def compare(name, device, rounds=ROUNDS, **options):
     for number in range(1 + rounds):
         for kind in networks:
             torch.manual_seed(number)
-            with a_thread_a_part() if kind == "ours" else nullcontext():
+            with parts_at_once(stack=device == "cuda") if kind == "ours" else nullcontext():
                 times[kind].append(seconds(step, kind))
     np.testing.assert_allclose(losses["ours"][:2], losses["stock"][:2], rtol=2e-3)
     return {kind: float(np.median(own[1:])) for kind, own in times.items()}
 
 
+@parts_at_once(stack=True)
 def gpu_variants(name):
     network, loss = training_case(name, "cuda")
     optimiser = torch.optim.Adam(network.parameters(), 1e-4, fused=True, capturable=True)

@@ -4,19 +4,15 @@ Calls that start a worker wait for it, with the window alive, and return its res
 the running `Job` at once.
 """
 
-import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import slicer
 from slicer.i18n import tr as _
 
 from VirtualChimaeraLib.api.cohort import Cohort
 from VirtualChimaeraLib.api.model import Model, load_model
-from VirtualChimaeraLib.api.study import Study, load_study
-from VirtualChimaeraLib.atlas.atlas import ATLAS_FILE, Atlas, load_atlas
 from VirtualChimaeraLib.export.options import FORMATS
 from VirtualChimaeraLib.generators.interface import AUTO, needs_torch
 from VirtualChimaeraLib.geometry.polydata import read_mesh
@@ -24,141 +20,18 @@ from VirtualChimaeraLib.runtime.archive import read_archive
 from VirtualChimaeraLib.runtime.arrays import Array
 from VirtualChimaeraLib.runtime.errors import InputError
 from VirtualChimaeraLib.runtime.progress import Update
-from VirtualChimaeraLib.subjects.schemes import Label, Scheme, pairs_in
 
+from .collecting import Collecting
 from .dependencies import can_remesh
-from .job import Job
-from .samples import load_samples
-from .scene import hearts, plots, subjects, views
-from .viewing import Viewing
-from .work import required
-
-Out = str | Path | None
+from .scene import hearts, plots, views
+from .work import Out, required
 
 
-class VirtualChimaeraLogic(Viewing):
+class VirtualChimaeraLogic(Collecting):
     _preview: tuple[Path, dict[str, Array]] | None = None
 
     def _model(self) -> Model:
         return required(self.model, _("The model's folder is missing. Choose another model."))
-
-    @property
-    def atlas(self) -> Atlas:
-        """The one that new subjects are fitted with."""
-        return self.study.atlas if self.study else load_atlas(self._atlas_file())
-
-    def _atlas_file(self) -> Path:
-        return Path(self.settings.atlas or (self.model or load_model()).path / ATLAS_FILE)
-
-    def use_atlas(self, file: str | Path | None) -> None:
-        """Start a new study on this atlas; with None, on the current model's."""
-        load_atlas(file)
-        self.settings.update(atlas=str(Path(file).absolute()) if file else "", assignments={})
-        self.open_study(None)
-
-    def build_atlas(
-        self, inputs: Any = None, *, labels: str | None = None, out: Out = None, wait: bool = True, **options: Any
-    ) -> Any:
-        """Build an atlas from label maps or segmentations (by default the queued ones), and use it. Returns its file.
-
-        `labels` names the parts, as "1=head,2=tail" does. Without it, segments keep their own names.
-        """
-        if inputs is None:
-            inputs, labels = (
-                [*self.settings.pending_paths, *self.settings.pending_nodes],
-                labels or self.settings.scheme,
-            )
-        paths, nodes = _split(inputs)
-        names = pairs_in(labels or "") or {str(own): str(own) for node in nodes for own in subjects.labels_of(node)}
-        file = Path(out).absolute() if out else self._fresh("atlas", None) / ATLAS_FILE
-        job = self._prepare(remesher=True)
-        arguments = {"inputs": [*paths, *self._written(job, nodes, None)], "labels": names, "out": file, **options}
-
-        def finish(_: None) -> Path:
-            self.use_atlas(file)
-            return file
-
-        return self._run(job, "atlas", arguments, finish, wait)
-
-    # Subjects
-
-    def add_inputs(self, inputs: Iterable[Any]) -> None:
-        """Queue files, folders, manifests or nodes for `register`."""
-        paths, nodes = _split(inputs)
-        nodes = list(dict.fromkeys([*self.settings.pending_nodes, *nodes]))
-        subjects.grouped(nodes)  # refuses what cannot be a subject
-        self.settings.update(
-            pending_paths=list(dict.fromkeys([*self.settings.pending_paths, *paths])), pending_nodes=nodes
-        )
-
-    def add_samples(self) -> list[Any]:
-        """Load the synthetic sample subjects as segmentation nodes, and queue them."""
-        nodes = load_samples()
-        self.add_inputs(nodes)
-        return nodes
-
-    def clear_inputs(self) -> None:
-        self.settings.update(pending_paths=[], pending_nodes=[], file_labels=[], assignments={})
-
-    @property
-    def pending_labels(self) -> list[Label]:
-        """What the queued nodes outline, and what `list_labels` found in the queued files."""
-        labels = [label for node in self.settings.pending_nodes for label in subjects.labels_of(node)]
-        labels += [Label(tuple(names), value, size) for names, value, size in self.settings.file_labels]
-        return list({str(label): label for label in labels}.values())
-
-    def list_labels(self, *, wait: bool = True) -> Any:
-        """Read the labels of the first few queued files and label maps, with their volumes."""
-        job = self._prepare()
-        maps = [node for node in self.settings.pending_nodes if not subjects.labels_of(node)]
-        inputs = [*self.settings.pending_paths, *self._written(job, maps, {})]
-
-        def finish(found: list[Any]) -> list[Label]:
-            self.settings.file_labels = found
-            return self.pending_labels
-
-        return self._run(job, "labels", {"inputs": inputs, "atlas": self.atlas.file}, finish, wait)
-
-    def register(
-        self, inputs: Any = None, *, labels: str | Mapping[Any, str] | None = None, out: Out = None, wait: bool = True
-    ) -> Any:
-        """Fit the atlas to paths or nodes (by default the queued ones), adding them to the current study."""
-        queued = inputs is None
-        if queued:
-            inputs = [*self.settings.pending_paths, *self.settings.pending_nodes]
-            labels = labels or pairs_in(self.settings.scheme) | self.settings.assignments
-        paths, nodes = _split(inputs)
-        job = self._prepare()
-        folder = self.study.path if self.study and not out else self._fresh("study", out)
-        arguments = {"inputs": [*paths, *self._written(job, nodes, labels)], "labels": labels, "out": folder}
-        scans = {
-            name: scan.GetName() for name, own in subjects.grouped(nodes).items() if (scan := subjects.scan_of(own[0]))
-        }
-
-        def finish(images: dict[str, str]) -> Study:
-            self.settings.images |= scans | images
-            if queued:
-                self.clear_inputs()
-            return Study(folder)
-
-        atlas = None if (folder / Study.MARKER).exists() else self._atlas_file()
-        job = self._run(job, "register", {**arguments, "atlas": atlas}, finish, wait=False)
-        self.settings.study = str(folder)  # already now, so that a cancelled run resumes
-        return job.wait() if wait else job
-
-    def _written(self, job: Job, nodes: list[Any], labels: str | Mapping[Any, str] | None) -> list[Path]:
-        scheme = Scheme.parse(labels, self.atlas.anatomy)
-        return [subjects.write_subjects(subjects.grouped(nodes), scheme, job.folder)] if nodes else []
-
-    def open_study(self, study: Study | str | Path | None) -> None:
-        """Make this the current study; with None, the next `register` starts a new one."""
-        path = self._adopt(load_study(study)) if study is not None else ""
-        self.settings.update(study=path, images={}, over_subject="")
-
-    def exclude(self, subject_ids: Iterable[str]) -> None:
-        """Keep these subjects, and no others, out of training."""
-        self._study().exclude(subject_ids)
-        self._notify()
 
     # Model
 
@@ -288,10 +161,3 @@ class VirtualChimaeraLogic(Viewing):
     def chimaera(self, donors: Mapping[str, str], *, out: Out = None, wait: bool = True) -> Any:
         """Build a heart from the current study's subjects: {"lv": "patient 1", "la": "patient 2"}."""
         return self._make_cohort("chimaera", "chimaera", {"study": self._study(), "donors": donors}, out, wait)
-
-
-def _split(inputs: Any) -> tuple[list[str], list[Any]]:
-    """Absolute paths, and nodes."""
-    items = [inputs] if isinstance(inputs, str | os.PathLike | slicer.vtkMRMLNode) else list(inputs)
-    paths = [str(Path(item).absolute()) for item in items if isinstance(item, str | os.PathLike)]
-    return paths, [item for item in items if not isinstance(item, str | os.PathLike)]

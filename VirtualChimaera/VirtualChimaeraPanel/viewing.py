@@ -1,4 +1,4 @@
-"""The half of the logic that shows hearts. None of it needs a worker or an installed package."""
+"""The part of the logic that shows hearts. None of it needs a worker or an installed package."""
 
 import math
 from pathlib import Path

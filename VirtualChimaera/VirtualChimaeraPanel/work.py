@@ -1,4 +1,4 @@
-"""The half of the logic that runs jobs and knows where their results are."""
+"""The part of the logic that runs jobs and knows where their results are."""
 
 from collections.abc import Callable, Mapping
 from itertools import count
@@ -13,13 +13,15 @@ from VirtualChimaeraLib.api.cohort import Cohort
 from VirtualChimaeraLib.api.model import Model, load_model
 from VirtualChimaeraLib.api.study import Study
 from VirtualChimaeraLib.runtime.errors import InputError
-from VirtualChimaeraLib.runtime.outputs import Stored, is_vacant
+from VirtualChimaeraLib.runtime.outputs import is_vacant
 from VirtualChimaeraLib.runtime.progress import Update
+from VirtualChimaeraLib.runtime.stored import Stored
 
 from .dependencies import ensure_installed
 from .job import Job
 from .settings import Settings
 
+Out = str | Path | None
 Result = TypeVar("Result", bound=Stored)
 
 
@@ -99,7 +101,7 @@ class Work(ScriptedLoadableModuleLogic):
         for listener in self.listeners:
             listener()
 
-    def _fresh(self, name: str, out: str | Path | None) -> Path:
+    def _fresh(self, name: str, out: Out) -> Path:
         return Path(out).absolute() if out else unused(self.workspace, name)
 
     def _prepare(

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from ..geometry.mesh import RegionMesh
 from ..runtime.errors import InputError, blaming
-from ..runtime.outputs import file_stem
+from ..runtime.files import file_stem
 from ..runtime.tables import as_written, numbers_in, read_table
 from .on_atlas import OnAtlas
 

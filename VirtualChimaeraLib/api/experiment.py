@@ -11,7 +11,8 @@ from ..generators.parts import LEAST_SUBJECTS
 from ..generators.settings import Run
 from ..runtime.archive import read_description, write_description
 from ..runtime.errors import InputError
-from ..runtime.outputs import check_output, claimed, replacing, result_folder
+from ..runtime.files import replacing
+from ..runtime.outputs import check_output, claimed, result_folder
 from ..runtime.progress import Progress, console
 from .training import Studies, members_of, run_key, settings_for, subjects_of
 

@@ -19,7 +19,8 @@ from ..geometry.mesh import RegionMesh
 from ..geometry.similarity import radius_of
 from ..runtime.archive import write_description
 from ..runtime.errors import InputError
-from ..runtime.outputs import file_stem, result_folder
+from ..runtime.files import file_stem
+from ..runtime.outputs import result_folder
 from ..runtime.progress import Meter, Progress, Update, console
 from ..runtime.workers import Workers
 from ..solids.domain import Domain

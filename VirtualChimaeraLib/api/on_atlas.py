@@ -10,7 +10,7 @@ from ..atlas.atlas import ATLAS_FILE, Atlas, load_atlas
 from ..geometry.mesh import RegionMesh
 from ..runtime.archive import read_description
 from ..runtime.errors import InputError
-from ..runtime.outputs import Stored
+from ..runtime.stored import Stored
 
 
 class OnAtlas(Stored):

@@ -14,7 +14,8 @@ from ..export.fit_preview import contact_sheet
 from ..registration.orientation import DECISIVE, Convention, Guess, mirror_evidence, pooled_convention
 from ..runtime.archive import write_description
 from ..runtime.errors import InputError
-from ..runtime.outputs import WORK, check_output, claimed, discard_drafts, replacing, result_folder
+from ..runtime.files import discard_drafts, replacing
+from ..runtime.outputs import WORK, check_output, claimed, result_folder
 from ..runtime.progress import Meter, Progress, Update, console
 from ..runtime.workers import Workers
 from ..subjects.inputs import Labels, SubjectInput, find_subjects

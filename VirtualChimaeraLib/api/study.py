@@ -14,7 +14,8 @@ from ..geometry.mesh import RegionMesh
 from ..runtime.archive import expect, read_archive, read_description, unpacking, write_archive, write_description
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
-from ..runtime.outputs import claimed, file_stem
+from ..runtime.files import file_stem
+from ..runtime.outputs import claimed
 from ..runtime.tables import write_table
 from .on_atlas import OnAtlas
 

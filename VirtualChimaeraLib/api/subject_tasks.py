@@ -14,7 +14,7 @@ from ..registration.checks import check_evidence
 from ..registration.fit import adopt, fit_evidence
 from ..registration.orientation import Convention, Guess, coarse_fits
 from ..runtime.errors import InputError
-from ..runtime.outputs import replacing
+from ..runtime.files import replacing
 from ..subjects.evidence import Evidence
 from ..subjects.inputs import SubjectInput
 from ..subjects.reading import Placement, read_subject

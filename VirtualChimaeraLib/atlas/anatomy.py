@@ -8,7 +8,7 @@ from typing import Any
 
 from ..geometry.mesh import OUTSIDE
 from ..runtime.errors import InputError
-from ..runtime.outputs import file_stem
+from ..runtime.files import file_stem
 
 ASSETS = Path(__file__).parents[1] / "assets"
 MOST_REGIONS = 60

@@ -15,7 +15,7 @@ from ..geometry.similarity import mirror_image, radius_of
 from ..runtime.archive import conforms, expect, read_archive, unpacking, write_archive
 from ..runtime.arrays import Array
 from ..runtime.errors import blaming
-from ..runtime.outputs import replacing
+from ..runtime.files import replacing
 from .anatomy import ASSETS, Anatomy
 
 if TYPE_CHECKING:

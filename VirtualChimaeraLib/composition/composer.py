@@ -12,7 +12,8 @@ from ..generators.parts import PartExamples, PartFrame, Subjects
 from ..generators.settings import Run, Schedule
 from ..generators.vae import training_of
 from ..networks.device import choose_device
-from ..networks.weights import load_weights, repeatable_inference, seeded, shape_major, vertex_major, weights_of
+from ..networks.side_by_side import repeatable_inference
+from ..networks.weights import load_weights, seeded, shape_major, vertex_major, weights_of
 from ..runtime.arrays import Array
 from .closing import closer_of
 from .networks import NonRigidNetwork, SimilarityNetwork
@@ -75,6 +76,6 @@ class Composer(nn.Module):
 
     def stages(self, parts: Array) -> tuple[Array, Array]:
         """(B, N, 3) parts after the similarity network, and after the non-rigid network too."""
-        with repeatable_inference():
+        with repeatable_inference(len(parts)):
             aligned = self.similarity(vertex_major(parts))[0]
             return shape_major(aligned), shape_major(aligned + self.non_rigid(aligned))

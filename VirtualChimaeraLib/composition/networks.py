@@ -7,10 +7,10 @@ from torch import Tensor, nn
 
 from ..atlas.layout import Layout
 from ..networks.blocks import Decoder, Encoder
-from ..networks.part_vae import UNIT, PartEncoder
+from ..networks.part_vae import UNIT, PartEncoder, summarise
 from ..networks.pyramid import Pyramid
+from ..networks.side_by_side import side_by_side
 from ..networks.sparse import LinearMap
-from ..networks.threads import side_by_side
 from ..networks.weights import vertex_major
 from .seams import seam_pairs
 
@@ -40,7 +40,7 @@ class SimilarityNetwork(_OnLayout):
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout)
         self._rows = list(layout.rows.values())
-        encoders = [PartEncoder(layout, part) for part in layout.rows]
+        self._encoders = encoders = [PartEncoder(layout, part) for part in layout.rows]
         self.encoders = nn.ModuleList(encoders)
         self.hidden = nn.Linear(sum(encoder.size for encoder in encoders), 64)
         self.head = nn.Linear(64, 8 * (len(self._rows) - 1), bias=False)
@@ -49,7 +49,8 @@ class SimilarityNetwork(_OnLayout):
     def forward(self, parts: Tensor) -> tuple[Tensor, Tensor]:
         """The moved parts, and the (B, parts − 1) logarithms of their scales."""
         offsets = parts - self.rest
-        features = torch.cat(list(side_by_side(list(self.encoders), [offsets[rows] for rows in self._rows])), dim=1)
+        summaries = side_by_side(summarise, self._encoders, [offsets[rows] for rows in self._rows])
+        features = torch.cat(list(summaries), dim=1)
         outputs = self.head(nn.functional.elu(self.hidden(features) / 8)).unflatten(1, (-1, 8))
         log_scales = _MOST_SCALING * outputs[..., 3].tanh()
         matrices = _rotations(1 + 0.05 * outputs[..., 4], 0.05 * outputs[..., 5:]) * log_scales.exp()[..., None, None]
@@ -99,7 +100,7 @@ class NonRigidNetwork(_OnLayout):
         size = (gaps.square().mean(dim=(0, 2), keepdim=True) / self._seam_share + 1e-4).sqrt()
         places = (parts - self.rest.mean(dim=0)) / (4 * self._radius_mm)
         features = torch.cat([gaps / size, places, self.on_seam.expand(-1, parts.shape[1], 1)], dim=2)
-        return self.decoder(*self.encoder(features)) * size
+        return self.decoder(*self.encoder.with_levels(features)) * size
 
     def loss(self, parts: Tensor, volume_slopes: Tensor) -> Tensor:
         """Equation 8, and a price on changing a chamber's volume."""

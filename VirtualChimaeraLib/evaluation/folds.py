@@ -16,7 +16,7 @@ from ..generators.linear import TaperedGenerator
 from ..generators.parts import LEAST_SUBJECTS, Subjects
 from ..generators.settings import Run
 from ..runtime.arrays import Array
-from ..runtime.outputs import replacing
+from ..runtime.files import replacing
 from ..runtime.progress import Update
 from .trial import Truth, generalisation, sampled, seam_gaps
 

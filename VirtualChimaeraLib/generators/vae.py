@@ -9,8 +9,9 @@ import torch
 
 from ..atlas.layout import Layout
 from ..networks.device import choose_device
+from ..networks.side_by_side import repeatable_inference
 from ..networks.training import Training
-from ..networks.weights import load_weights, repeatable_inference, seeded, shape_major, vertex_major, weights_of
+from ..networks.weights import load_weights, seeded, shape_major, vertex_major, weights_of
 from ..runtime.arrays import Array
 from ..runtime.progress import Update
 from .batches import Batches
@@ -75,7 +76,7 @@ class IndependentGenerator:
         offsets, shown = (
             {part: getattr(own, name).cpu() for part, own in batches.items()} for name in ("offsets", "shown")
         )
-        with repeatable_inference():
+        with repeatable_inference(len(subjects)):
             latents = networks.latents(offsets, shown).double().numpy()
         arrays = {"seen": subjects.observed.max(axis=0), "refine": np.array(not settings.published)}
         return cls(layout, networks, arrays | _population(latents, networks.spans))
@@ -113,16 +114,14 @@ class IndependentGenerator:
 
     def decode(self, codes: Array) -> Array:
         latents = torch.tensor(self._centre + codes @ self._axes, dtype=torch.float32)
-        parts = []
-        for part, vae in self._networks.vaes.items():
-            with repeatable_inference():
-                batches = latents[:, self._networks.spans[part]].split(_INFERENCE_BATCH)
-                offsets = np.concatenate([shape_major(vae.decode(batch)) for batch in batches])
-            # Walls that no subject showed were not learnt: they follow the surfaces that were.
-            seen = self._seen[self.layout.rows[part]]
-            offsets[:, ~seen] = self._continuations[part] @ offsets[:, seen]
-            parts.append(offsets)
-        return self.layout.points + np.concatenate(parts, axis=1)
+        with repeatable_inference(len(codes)):
+            batches = (torch.cat(list(self._networks.decode(batch))) for batch in latents.split(_INFERENCE_BATCH))
+            offsets = np.concatenate([shape_major(batch) for batch in batches])
+        # Walls that no subject showed were not learnt: they follow the surfaces that were.
+        for part, rows in self.layout.rows.items():
+            own, seen = offsets[:, rows], self._seen[rows]
+            own[:, ~seen] = self._continuations[part] @ own[:, seen]
+        return self.layout.points + offsets
 
     def encode(self, subjects: Subjects) -> Array:
         """The encoders' answer; then, unless the paper is followed, a few least-squares steps on the decoders."""
@@ -130,7 +129,7 @@ class IndependentGenerator:
         shown = {part: subjects.showing(part) for part in self._frames}
         for part, frame in self._frames.items():
             offsets[shown[part], frame.rows] = PartExamples.of(subjects, part, frame).offsets
-        with repeatable_inference():
+        with repeatable_inference(len(subjects)):
             inputs = {part: vertex_major(offsets[:, rows]) for part, rows in self.layout.rows.items()}
             latents = self._networks.latents(inputs, {part: torch.tensor(own) for part, own in shown.items()}).numpy()
         codes = np.nan_to_num(latents - self._centre) @ np.linalg.inv(self._axes)

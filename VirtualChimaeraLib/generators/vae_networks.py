@@ -1,14 +1,14 @@
 """The paper's two generators as networks, and the loss of equations 1 to 6."""
 
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from ..atlas.layout import Layout
-from ..networks.part_vae import PartVae, kl_divergence
-from ..networks.threads import mean_loss, side_by_side
+from ..networks.part_vae import PartVae, decode, encode, kl_divergence
+from ..networks.side_by_side import mean_loss, side_by_side
 from .batches import Batches, Picks
 
 INDEPENDENT_SIZES = (16, 12, 16, 12, 8)  # the paper's, for the parts in the atlas's order
@@ -28,13 +28,21 @@ def reconstruction_loss(decoded: Tensor, truth: Tensor, observed: Tensor) -> Ten
     return ((decoded - truth).abs() * observed).sum() / observed.sum().clamp(min=1)
 
 
-def shape_loss(vae: PartVae, truth: Tensor, observed: Tensor, codes: Tensor) -> Tensor:
+class _Batch(NamedTuple):
+    vae: PartVae
+    truth: Tensor
+    observed: Tensor
+
+
+def _shape_losses(parts: Sequence[_Batch], codes: Sequence[Tensor]) -> list[Tensor]:
     """With the two regularisers. Taken literally they shrink a mesh and flatten real variation; here they act
     on the error, so they ask for a surface as smooth as the subject's own."""
-    decoded, pyramid = vae.decode(codes), vae.pyramid
-    error = (decoded - truth) * observed.amax(dim=0)
-    smoothness = LAPLACIAN_WEIGHT * pyramid.laplacian_loss(error) + EDGE_WEIGHT * pyramid.edge_loss(error)
-    return reconstruction_loss(decoded, truth, observed) + smoothness
+    losses = []
+    for (vae, truth, observed), decoded in zip(parts, decode([part.vae for part in parts], codes), strict=True):
+        error, pyramid = (decoded - truth) * observed.amax(dim=0), vae.pyramid
+        smoothness = LAPLACIAN_WEIGHT * pyramid.laplacian_loss(error) + EDGE_WEIGHT * pyramid.edge_loss(error)
+        losses.append(reconstruction_loss(decoded, truth, observed) + smoothness)
+    return losses
 
 
 def _sampled(posterior: Tensor, noise: Tensor) -> Tensor:
@@ -60,24 +68,31 @@ class IndependentVaes(nn.Module):
     def loss(self, batches: Mapping[str, Batches], usable: Tensor, size: int, augment: bool, done: float) -> Tensor:
         """For one step on `size` of the `usable` subjects."""
 
-        def of(vae: PartVae, offsets: Tensor, observed: Tensor, noise: Tensor) -> Tensor:
-            posterior = vae.encode(offsets)
-            divergence = kl_weight(done) * kl_divergence(*posterior).mean()
-            return shape_loss(vae, offsets, observed, _sampled(posterior, noise)) + divergence
+        def losses(parts: Sequence[_Batch], noises: Sequence[Tensor]) -> list[Tensor]:
+            posteriors = encode([part.vae for part in parts], [part.truth for part in parts])
+            shapes = _shape_losses(parts, list(map(_sampled, posteriors, noises)))
+            return [
+                shape + kl_weight(done) * kl_divergence(*own).mean()
+                for shape, own in zip(shapes, posteriors, strict=True)
+            ]
 
-        losses, noises = [], []
+        parts, noises = [], []
         for vae, own in zip(self.vaes.values(), batches.values(), strict=True):
             pairs = torch.multinomial(1.0 * (own.shown & usable), 2 * size, True).view(2, -1)
-            losses.append(partial(of, vae, *own.take(Picks(pairs, augment))))
+            parts.append(_Batch(vae, *own.take(Picks(pairs, augment))))
             noises.append(torch.randn(size, vae.expand.in_features, device=usable.device))
-        return mean_loss(losses, noises)
+        return mean_loss(losses, parts, noises)
+
+    def decode(self, latents: Tensor) -> Sequence[Tensor]:
+        """From (B, size) to each part's (V, B, 3) offsets."""
+        return side_by_side(decode, list(self.vaes.values()), [latents[:, span] for span in self.spans.values()])
 
     def latents(self, offsets: Mapping[str, Tensor], shown: Mapping[str, Tensor]) -> Tensor:
         """(S, size): the mean over the parts that speak for each entry; not a number where none does."""
         total = torch.zeros(len(next(iter(shown.values()))), self.size, device=next(self.parameters()).device)
         voices = torch.zeros_like(total)
         for part, vae in self.vaes.items():
-            means = torch.cat([vae.encode(batch)[0] for batch in offsets[part].split(16, dim=1)])
+            means = torch.cat([encode([vae], [batch])[0][0] for batch in offsets[part].split(16, dim=1)])
             total[:, self.spans[part]] += means * shown[part][:, None]
             voices[:, self.spans[part]] += shown[part][:, None]
         return total / voices
@@ -86,10 +101,8 @@ class IndependentVaes(nn.Module):
         offsets = {part: own.offsets[:, held_out] for part, own in batches.items()}
         latents = self.latents(offsets, {part: own.shown[held_out] for part, own in batches.items()}).nan_to_num()
         return sum(
-            reconstruction_loss(
-                vae.decode(latents[:, self.spans[part]]), offsets[part], batches[part].observed[:, held_out]
-            ).item()
-            for part, vae in self.vaes.items()
+            reconstruction_loss(decoded, offsets[part], batches[part].observed[:, held_out]).item()
+            for part, decoded in zip(self.vaes, self.decode(latents), strict=True)
         )
 
 
@@ -108,11 +121,10 @@ class DependentVaes(IndependentVaes):
         first = torch.multinomial(rarity, size, True)
         second = torch.multinomial(1.0 * (shown[first, None] <= shown).all(dim=2), 1)[:, 0]
         picks = Picks(torch.stack([first, second]), augment)
-        parts = [own.take(picks) for own in batches.values()]
-        posteriors = side_by_side([vae.encode for vae in self.vaes.values()], [offsets for offsets, _ in parts])
+        parts = [_Batch(vae, *batches[part].take(picks)) for part, vae in self.vaes.items()]
+        posteriors = side_by_side(encode, list(self.vaes.values()), [part.truth for part in parts])
         codes = torch.stack([_sampled(own, torch.randn_like(own[0])) for own in posteriors], dim=1)
         divergences = torch.stack([kl_divergence(*posterior) for posterior in posteriors], dim=1)
         sources = torch.multinomial(1.0 * shown[first], len(parts), True)
         chosen = [codes[torch.arange(size, device=source.device), source] for source in sources.T]
-        losses = [partial(shape_loss, vae, *part) for vae, part in zip(self.vaes.values(), parts, strict=True)]
-        return mean_loss(losses, chosen) + kl_weight(done) * (divergences * shown[first]).mean()
+        return mean_loss(_shape_losses, parts, chosen) + kl_weight(done) * (divergences * shown[first]).mean()

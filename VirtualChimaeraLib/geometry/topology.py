@@ -14,11 +14,6 @@ def is_closed(triangles: Array) -> bool:
     return np.array_equal(np.sort(start << 32 | end), np.sort(end << 32 | start))
 
 
-def euler_characteristic(triangles: Array) -> int:
-    """2 for a sphere, less 2 for each hole through it."""
-    return len(np.unique(triangles)) - len(count_edges(directed_edges(triangles))[0]) + len(triangles)
-
-
 def components(edges: Array, count: int) -> Array:
     """The connected component of each of `count` nodes."""
     graph = coo_array((np.ones(len(edges), bool), tuple(edges.T)), shape=(count, count))

@@ -14,7 +14,7 @@ from xml.sax.saxutils import quoteattr
 import numpy as np
 
 from ..runtime.arrays import Array
-from ..runtime.outputs import replacing
+from ..runtime.files import replacing
 from .mesh import RegionMesh
 
 SPACE_FIELD = "SPACE"  # Slicer reads this field to decide between LPS and RAS

@@ -12,7 +12,7 @@ from .pyramid import Pyramid
 from .sparse import LinearMap
 
 CHANNELS = (16, 32, 32, 64, 64)
-_LOG2_E, _EPSILON = math.log2(math.e), 1e-5
+_LOG2_E, EPSILON = math.log2(math.e), 1e-5
 
 
 class InstanceNorm(nn.Module):
@@ -36,7 +36,7 @@ class _Normalised(torch.autograd.Function):
     def forward(ctx: Any, features: Tensor, weight: Tensor, bias: Tensor, elu: bool) -> Tensor:
         flat, slope = features.flatten(1), None
         weight, bias = (values.expand(features.shape[1:]).flatten() for values in (weight, bias))
-        result, mean, scale = torch.native_batch_norm(flat, weight, bias, None, None, True, 0.0, _EPSILON)
+        result, mean, scale = torch.native_batch_norm(flat, weight, bias, None, None, True, 0.0, EPSILON)
         if elu:
             slope = result.clamp(max=0).mul_(_LOG2_E).exp2_()
             result.relu_().add_(slope).sub_(1)
@@ -56,7 +56,7 @@ class _Normalised(torch.autograd.Function):
             mean,
             scale,
             True,
-            _EPSILON,
+            EPSILON,
             [True] * 3,
         )
         return by_features.view(shape), by_weight.view(shape[1:]).sum(dim=0), by_bias.view(shape[1:]).sum(dim=0), None
@@ -91,17 +91,16 @@ class Encoder(nn.Module):
         self.blocks = _blocks(pyramid, (inputs, *CHANNELS))
         self.size = pyramid.sizes[-1] * CHANNELS[-1]
 
-    def forward(self, features: Tensor) -> tuple[Tensor, list[Tensor]]:
+    def forward(self, features: Tensor) -> Tensor:
+        return self.with_levels(features)[0]
+
+    def with_levels(self, features: Tensor) -> tuple[Tensor, list[Tensor]]:
         """The coarsest features, and each level's before pooling."""
         levels = []
         for block, pool in zip(self.blocks, self.pyramid.down, strict=True):
             levels.append(block(features))
             features = pool(levels[-1])
         return features, levels
-
-    def summary(self, features: Tensor) -> Tensor:
-        """(B, size)."""
-        return self(features)[0].transpose(0, 1).flatten(1)
 
 
 class Decoder(nn.Module):
@@ -112,7 +111,7 @@ class Decoder(nn.Module):
         self.pyramid = pyramid
         inputs = [above + skips * own for own, above in zip(CHANNELS, (*CHANNELS[1:], CHANNELS[-1]), strict=True)]
         self.blocks = _blocks(pyramid, inputs)
-        self.head = nn.Linear(CHANNELS[0], 3)
+        self.head: Any = nn.Linear(CHANNELS[0], 3)
         nn.init.normal_(self.head.weight, std=0.02)
         nn.init.zeros_(self.head.bias)
 

@@ -50,8 +50,14 @@ class ChebyshevConv(nn.Module):
 
     def forward(self, features: Tensor, up: LinearMap | None = None) -> Tensor:
         """With `up`, of `up(features)`. The dense products are then done before it, on the fewer vertices."""
-        weights = (self.to_powers @ self.weight.flatten(1)).view_as(self.weight)
-        return _Polynomial.apply(features.contiguous(), weights, self.laplacian, up)
+        return convolve(features, self.weight, self.to_powers, self.laplacian, up)
+
+
+def convolve(
+    features: Tensor, weight: Tensor, to_powers: Tensor, laplacian: SparseMatrix, up: LinearMap | None
+) -> Tensor:
+    """`weight` is (order, in, out), or (parts, order, in, out) for parts of one size that follow each other."""
+    return _Polynomial.apply(features.contiguous(), (to_powers @ weight.flatten(-2)).view_as(weight), laplacian, up)
 
 
 def _powers(laplacian: SparseMatrix, features: Tensor, count: int, then: SparseMatrix | None = None) -> Tensor:
@@ -64,10 +70,15 @@ def _powers(laplacian: SparseMatrix, features: Tensor, count: int, then: SparseM
 
 
 def _product(left: Tensor, right: Tensor) -> Tensor:
-    """Of two matrices. On a CPU oneDNN is asked, since it uses vector units that the BLAS may leave idle."""
-    if _HAS_ONEDNN and not left.is_cuda:
+    """Of matrices. On a CPU oneDNN is asked, since it uses vector units that the BLAS may leave idle."""
+    if _HAS_ONEDNN and not left.is_cuda and left.dim() == 2:
         return torch.ops.mkldnn._linear_pointwise.default(left, right.T, None, "none", [], "")
     return left @ right
+
+
+def _rows(features: Tensor, weights: Tensor) -> Tensor:
+    """(V·B, C), or one such matrix for each part."""
+    return features.view(*weights.shape[:-3], -1, features.shape[-1])
 
 
 class _Polynomial(torch.autograd.Function):
@@ -78,24 +89,21 @@ class _Polynomial(torch.autograd.Function):
         ctx.save_for_backward(features, weights)
         ctx.laplacian, ctx.up = laplacian, up
         if up is None:
-            powers = _powers(laplacian, features, len(weights))
-            total = _product(powers, weights.flatten(0, 1))
+            powers = _rows(_powers(laplacian, features, weights.shape[-3]), weights)
+            total = _product(powers, weights.flatten(-3, -2))
             ctx.powers = None if ctx.needs_input_grad[0] else powers  # a network's input has few channels
         else:
-            flat = features.flatten(0, 1)
-            terms = (
-                up.matrix.times(_product(flat, weight).view(len(features), -1)) for weight in weights.unbind()[::-1]
-            )
+            rows = _rows(features, weights)
+            terms = (up.matrix.times(_product(rows, own).view(len(features), -1)) for own in weights.unbind(-3)[::-1])
             total = reduce(lambda higher, term: term.add_(laplacian.times(higher)), terms)  # Horner's rule
-        return total.view(-1, features.shape[1], weights.shape[2])
+        return total.view(-1, features.shape[1], weights.shape[-1])
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, Tensor, None, None]:
         features, weights = ctx.saved_tensors
-        gradient, (order, inputs, outputs) = gradients[0].contiguous(), weights.shape
+        gradient, order = gradients[0].contiguous(), weights.shape[-3]
         if not ctx.needs_input_grad[0] and ctx.up is None:
-            by_weights = _product(gradient.flatten(0, 1).T, ctx.powers)
-            return None, by_weights.T.reshape(weights.shape), None, None
-        powers = _powers(ctx.laplacian, gradient, order, ctx.up and ctx.up.transpose)
-        by_weights = _product(features.flatten(0, 1).T, powers).view(inputs, order, outputs).transpose(0, 1)
-        return _product(powers, weights.transpose(1, 2).flatten(0, 1)).view_as(features), by_weights, None, None
+            return None, _product(_rows(gradient, weights).mT, ctx.powers).mT.reshape(weights.shape), None, None
+        powers = _rows(_powers(ctx.laplacian, gradient, order, ctx.up and ctx.up.transpose), weights)
+        by_weights = _product(_rows(features, weights).mT, powers).unflatten(-1, (order, -1)).transpose(-3, -2)
+        return _product(powers, weights.mT.flatten(-3, -2)).view_as(features), by_weights, None, None

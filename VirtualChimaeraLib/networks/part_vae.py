@@ -1,5 +1,7 @@
 """The graph-convolutional variational autoencoder of one part."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
@@ -7,6 +9,7 @@ from ..atlas.layout import Layout
 from ..geometry.similarity import radius_of
 from .blocks import CHANNELS, Decoder, Encoder
 from .pyramid import Pyramid
+from .stack import stacked
 
 UNIT = 0.07  # networks measure offsets in this share of the atlas's radius, about their usual size
 
@@ -29,8 +32,14 @@ class PartEncoder(nn.Module):
         reference = 3 * (points - points.mean(axis=0)) / radius_of(points)
         self.register_buffer("reference", torch.tensor(reference[:, None], dtype=torch.float32), persistent=False)
 
-    def forward(self, offsets: Tensor) -> Tensor:
-        return self.encoder.summary(torch.cat([offsets / self.unit_mm, self.reference.expand_as(offsets)], dim=2))
+
+def summarise(encoders: Sequence[PartEncoder], offsets: Sequence[Tensor]) -> list[Tensor]:
+    """Each part's (B, size) features."""
+    inputs = [
+        torch.cat([own / encoder.unit_mm, encoder.reference.expand_as(own)], dim=2)
+        for encoder, own in zip(encoders, offsets, strict=True)
+    ]
+    return [own.transpose(0, 1).flatten(1) for own in stacked([encoder.encoder for encoder in encoders], inputs)]
 
 
 class PartVae(nn.Module):
@@ -44,15 +53,20 @@ class PartVae(nn.Module):
         nn.init.constant_(self.posterior.bias[latent_size:], -6)  # start as a plain autoencoder
         nn.init.normal_(self.expand.bias, std=2)  # a fixed pattern, against which the code's size shows
 
-    def encode(self, offsets: Tensor) -> Tensor:
-        """(2, B, latent): the posterior's mean and log variance."""
-        mean, log_variance = self.posterior(self.encoder(offsets)).chunk(2, dim=1)
-        return torch.stack([mean, log_variance.clamp(-12, 4)])
 
-    def decode(self, codes: Tensor) -> Tensor:
-        """(B, latent) to (V, B, 3) offsets in millimetres."""
-        features = self.expand(codes).unflatten(1, (-1, CHANNELS[-1])).transpose(0, 1)
-        return self.decoder(features) * self.encoder.unit_mm
+def encode(vaes: Sequence[PartVae], offsets: Sequence[Tensor]) -> list[Tensor]:
+    """Each part's (2, B, latent): the posterior's mean and log variance."""
+    summaries = summarise([vae.encoder for vae in vaes], offsets)
+    halves = (vae.posterior(own).chunk(2, dim=1) for vae, own in zip(vaes, summaries, strict=True))
+    return [torch.stack([mean, log_variance.clamp(-12, 4)]) for mean, log_variance in halves]
+
+
+def decode(vaes: Sequence[PartVae], codes: Sequence[Tensor]) -> list[Tensor]:
+    """From each part's (B, latent) to its (V, B, 3) offsets in millimetres."""
+    inputs = [
+        vae.expand(own).unflatten(1, (-1, CHANNELS[-1])).transpose(0, 1) for vae, own in zip(vaes, codes, strict=True)
+    ]
+    return [own * vaes[0].encoder.unit_mm for own in stacked([vae.decoder for vae in vaes], inputs)]
 
 
 def kl_divergence(mean: Tensor, log_variance: Tensor) -> Tensor:

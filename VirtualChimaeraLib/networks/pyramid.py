@@ -1,6 +1,7 @@
 """A mesh hierarchy as the operators that networks need."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -17,21 +18,30 @@ from .sparse import LinearMap
 class Pyramid(nn.Module):
     """The levels of one part, or of several side by side. It has no parameters."""
 
-    def __init__(self, hierarchies: Sequence[Sequence[Graph]], points: Array) -> None:
+    def __init__(self, hierarchies: Sequence[Sequence[Graph]], points: Array, *, pad: bool = False) -> None:
         super().__init__()
+        self._hierarchies, self._points = hierarchies, points
         levels = list(zip(*hierarchies, strict=True))
-        self.sizes = [sum(len(graph.vertices) for graph in graphs) for graphs in levels]
-        self.edges = [_joined_edges(graphs) for graphs in levels]
-        steps = [list(zip(fine, coarse, strict=True)) for fine, coarse in pairwise(levels)]
+        self.counts = [[len(graph.vertices) for graph in graphs] for graphs in levels]
+        rooms = [[max(own)] * len(own) if pad else own for own in self.counts]
+        self.sizes = [sum(own) for own in rooms]
+        self.edges = list(map(_joined_edges, levels, rooms))
         self.laplacians = nn.ModuleList(map(ScaledLaplacian, self.edges[:-1], self.sizes[:-1]))
-        self.down = nn.ModuleList(LinearMap(block_diag([_selection(*pair) for pair in step])) for step in steps)
-        self.up = nn.ModuleList(LinearMap(block_diag([_blend(*pair, points) for pair in step])) for step in steps)
+        self.down, self.up = nn.ModuleList(), nn.ModuleList()
+        for (fine, coarse), (many, few) in zip(pairwise(levels), pairwise(rooms), strict=True):
+            self.down.append(_joined_map(map(_selection, fine, coarse), few, many))
+            self.up.append(_joined_map(map(partial(_blend, points=points), fine, coarse), many, few))
 
         links = adjacency(self.edges[0], self.sizes[0])
         degrees = links.sum(axis=1)
         self._umbrella = LinearMap(diags_array(1.0 * (degrees > 0)) - diags_array(1 / np.maximum(degrees, 1)) @ links)
         ends = eye_array(self.sizes[0]).tocsr()
         self._along_edges = LinearMap(ends[self.edges[0][:, 0]] - ends[self.edges[0][:, 1]])
+
+    @classmethod
+    def padded(cls, pyramids: Sequence["Pyramid"]) -> "Pyramid":
+        """Side by side, each with as much room as the largest."""
+        return cls([own for pyramid in pyramids for own in pyramid._hierarchies], pyramids[0]._points, pad=True)
 
     def laplacian_loss(self, displacements: Tensor) -> Tensor:
         """Equation 4 with its missing norm: the mean distance of a vertex from its neighbours' centre."""
@@ -47,13 +57,19 @@ def _mean_length(vectors: Tensor) -> Tensor:
     return (vectors.square() @ vectors.new_ones(3) + 1e-8).sqrt().mean()
 
 
-def _joined_edges(graphs: Sequence[Graph]) -> Array:
-    starts = np.cumsum([0, *(len(graph.vertices) for graph in graphs)])
-    return np.concatenate([graph.edges + start for graph, start in zip(graphs, starts, strict=False)])
+def _joined_edges(graphs: Sequence[Graph], rooms: Sequence[int]) -> Array:
+    return np.concatenate([graph.edges + start for graph, start in zip(graphs, np.cumsum([0, *rooms]), strict=False)])
+
+
+def _joined_map(matrices: Iterable[sparray], heights: Sequence[int], widths: Sequence[int]) -> LinearMap:
+    shapes = zip(heights, widths, strict=True)
+    return LinearMap(
+        block_diag([coo_array((own.data, own.coords), shape) for own, shape in zip(matrices, shapes, strict=True)])
+    )
 
 
 def _selection(fine: Graph, coarse: Graph) -> sparray:
-    return eye_array(len(fine.vertices)).tocsr()[np.searchsorted(fine.vertices, coarse.vertices)]
+    return eye_array(len(fine.vertices)).tocsr()[np.searchsorted(fine.vertices, coarse.vertices)].tocoo()
 
 
 def _blend(fine: Graph, coarse: Graph, points: Array) -> sparray:

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from ..runtime.archive import read_archive, write_archive
 from ..runtime.errors import InputError
 from ..runtime.progress import Meter, Progress, Update
-from .threads import a_thread_a_part
+from .side_by_side import parts_at_once
 from .weights import seeded
 
 _WARM_UP = 0.03  # of the steps
@@ -56,7 +56,7 @@ class Training:
             state.load(self.checkpoint)
             self.progress(Update(f"{self.title}: resuming after step {state.step}"))
         meter = Meter(self.title, self.steps, self.progress, done=state.step)
-        with seeded(0), a_thread_a_part():
+        with seeded(0), parts_at_once(stack=state.best.is_cuda):
             while state.step < self.steps and state.stale_checks < _PATIENCE:
                 # Each step has its own seed, so a resumed run repeats an unbroken one.
                 torch.manual_seed(zlib.crc32(f"{self.seed} {self.title} {state.step}".encode()))

@@ -14,7 +14,7 @@ import numpy as np
 
 from .arrays import Array
 from .errors import InputError, blaming
-from .outputs import replacing
+from .files import replacing
 from .tables import read_text
 
 FORMAT_VERSION = 1

@@ -1,43 +1,17 @@
-"""Writing results so that a stopped run leaves nothing half-written and destroys nothing."""
+"""Writing result folders so that a stopped run leaves nothing half-written and destroys nothing."""
 
-import errno
-import re
 import shutil
-import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import ClassVar, Self
 
 from .errors import InputError
+from .files import discard_drafts
 
 WORK = ".virtual-chimaera.partial"  # inside a result's folder, while it is being written
 _NEW, _COMPLETE, _OLD, _LOCK = "new", "complete", "old", "lock"
 _claims: ContextVar[frozenset[Path]] = ContextVar("claims", default=frozenset())
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a draft file that takes the place of `path` once it is complete."""
-    draft = path.with_name(f".{uuid.uuid4().hex[:12]}.partial")
-    try:
-        yield draft
-        draft.replace(path)
-    except OSError as error:
-        if error.filename in (None, str(draft)):  # name the file that the user knows
-            raise OSError(error.errno or errno.EIO, error.strerror or str(error), str(path)) from error
-        raise
-    finally:
-        with suppress(OSError):
-            draft.unlink()
-
-
-def discard_drafts(folder: Path) -> None:
-    """Remove the draft files that killed processes left under `folder`, which the caller has claimed."""
-    for draft in folder.rglob(f".{'[0-9a-f]' * 12}.partial"):
-        draft.unlink(missing_ok=True)
 
 
 def is_vacant(folder: Path) -> bool:
@@ -97,14 +71,15 @@ def tidy(folder: Path) -> None:
             pass
 
 
-def _finish_arrival(folder: Path) -> None:
+def finish_arrival(folder: Path) -> None:
+    """Put in place a result that was complete when its run was killed."""
     if (folder / WORK / _COMPLETE).exists():
         tidy(folder)
 
 
 def check_output(folder: Path, marker: str, overwrite: bool) -> None:
     """Refuse a folder that is in use. Only an earlier result, known by its `marker` file, may be replaced."""
-    _finish_arrival(folder)
+    finish_arrival(folder)
     if is_vacant(folder):
         return
     # Other programs write files of these names too.
@@ -141,48 +116,3 @@ def scratch_beside(file: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             folder.rmdir()
-
-
-def file_stem(name: str) -> str:
-    """A user's id as a file name that every system accepts, and that stays inside its folder."""
-    windows_device = r"^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))."
-    unsafe = r'[\x00-\x1f<>:"/\\|?*%]|^[. ]|[. ]$|' + windows_device
-    return re.sub(unsafe, lambda match: f"%{ord(match[0]):02X}", name, flags=re.IGNORECASE)
-
-
-class Stored:
-    """A result that lives in a folder: the user's, or a temporary one that goes when this object does."""
-
-    MARKER: ClassVar[str]
-
-    def __init__(self, path: str | Path) -> None:
-        self.path = Path(path).absolute()
-        self._scratch: TemporaryDirectory[str] | None = None
-        _finish_arrival(self.path)
-
-    @classmethod
-    def made(cls, out: str | Path | None, make: Callable[[Path], object]) -> Self:
-        """Call `make` on `out`, or on a temporary folder if there is none, and open what it wrote."""
-        scratch = None if out else TemporaryDirectory(prefix="virtual-chimaera-")
-        folder = Path(scratch.name) / cls.__name__.lower() if scratch else Path(out or "")
-        make(folder)
-        result = cls(folder)
-        result._scratch = scratch
-        return result
-
-    def save(self, out: str | Path, *, overwrite: bool = False) -> Self:
-        """Copy this to `out`, and return the copy."""
-        entries = [entry for entry in self.path.iterdir() if entry.name != WORK]
-        with result_folder(Path(out), self.MARKER, overwrite) as draft:
-            for entry in entries:
-                (shutil.copytree if entry.is_dir() else shutil.copyfile)(entry, draft / entry.name)
-        return type(self)(out)
-
-    def __bool__(self) -> bool:
-        return True  # even with no members
-
-    def __fspath__(self) -> str:
-        return str(self.path)
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({str(self.path)!r})"

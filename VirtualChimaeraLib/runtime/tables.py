@@ -10,7 +10,7 @@ from typing import Any
 from unicodedata import normalize
 
 from .errors import InputError
-from .outputs import replacing
+from .files import replacing
 
 MOST_TEXT_BYTES = 2**27
 _FORMULA_START = re.compile(r"'*[=+\-@\t\r]")

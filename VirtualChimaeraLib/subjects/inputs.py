@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..runtime.errors import InputError, blaming
-from ..runtime.outputs import file_stem
+from ..runtime.files import file_stem
 from ..runtime.tables import is_missing, numbers_in, read_table
 from .kinds import Kind, kind_of, stem_of
 from .schemes import Scheme

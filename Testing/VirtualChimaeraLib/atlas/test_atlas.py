@@ -7,12 +7,13 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 import VirtualChimaeraLib as vc
+from Testing.synthetic import euler_characteristic
 from VirtualChimaeraLib.api.model import bundled_models
 from VirtualChimaeraLib.atlas.layout import Layout
 from VirtualChimaeraLib.atlas.untangle import untangler_of
 from VirtualChimaeraLib.geometry.mesh import smallest_angles_deg
 from VirtualChimaeraLib.geometry.tetrahedra import scaled_jacobians, tetrahedron_volumes
-from VirtualChimaeraLib.geometry.topology import components, euler_characteristic, pinched_vertices
+from VirtualChimaeraLib.geometry.topology import components, pinched_vertices
 from VirtualChimaeraLib.geometry.validity import faults
 
 # One fewer than the wall's openings. The septum is the left ventricle's, so it is an opening of the right one.

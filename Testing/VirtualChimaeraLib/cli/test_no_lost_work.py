@@ -15,8 +15,9 @@ import pytest
 import VirtualChimaeraLib as vc
 from VirtualChimaeraLib.cli.main import main
 from VirtualChimaeraLib.runtime.archive import write_description
-from VirtualChimaeraLib.runtime.outputs import WORK, Stored, claimed, result_folder
+from VirtualChimaeraLib.runtime.outputs import WORK, claimed, result_folder
 from VirtualChimaeraLib.runtime.progress import silent
+from VirtualChimaeraLib.runtime.stored import Stored
 
 COMMAND = [sys.executable, "-m", "VirtualChimaeraLib"]
 KILLS = int(os.environ.get("KILLS", 2))  # of each command

@@ -4,13 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
+from Testing.synthetic import euler_characteristic
 from VirtualChimaeraLib.geometry.grid import Grid
 from VirtualChimaeraLib.geometry.mesh import RegionMesh
 from VirtualChimaeraLib.geometry.polydata import read_mesh
 from VirtualChimaeraLib.geometry.rasterise import enclosed, rasterise
 from VirtualChimaeraLib.geometry.similarity import Similarity
 from VirtualChimaeraLib.geometry.tetrahedra import scaled_jacobians
-from VirtualChimaeraLib.geometry.topology import euler_characteristic, pinched_vertices
+from VirtualChimaeraLib.geometry.topology import pinched_vertices
 from VirtualChimaeraLib.geometry.validity import faults
 from VirtualChimaeraLib.geometry.vtk_xml import write_mesh
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 import VirtualChimaeraLib as vc
+from Testing.synthetic import euler_characteristic
 from VirtualChimaeraLib.atlas.anatomy import Anatomy
 from VirtualChimaeraLib.atlas.meshed import atlas_of_labels
 from VirtualChimaeraLib.geometry.grid import Grid
-from VirtualChimaeraLib.geometry.topology import euler_characteristic
 from VirtualChimaeraLib.geometry.validity import faults
 from VirtualChimaeraLib.runtime.progress import silent
 

@@ -1,4 +1,5 @@
 import copy
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -8,9 +9,10 @@ from Testing.stock_network import StockConv, on_stock_layers
 from Testing.training_cases import NETWORKS, training_case
 from VirtualChimaeraLib import InputError
 from VirtualChimaeraLib.atlas.layout import Layout
-from VirtualChimaeraLib.networks.chebyshev import ChebyshevConv, ScaledLaplacian
+from VirtualChimaeraLib.networks.chebyshev import ChebyshevConv, ScaledLaplacian, _Polynomial
 from VirtualChimaeraLib.networks.device import choose_device
-from VirtualChimaeraLib.networks.part_vae import PartVae
+from VirtualChimaeraLib.networks.part_vae import PartVae, decode, encode
+from VirtualChimaeraLib.networks.side_by_side import parts_at_once
 from VirtualChimaeraLib.networks.training import Training, make_optimiser, take_step
 from VirtualChimaeraLib.networks.weights import seeded
 from VirtualChimaeraLib.runtime.progress import silent
@@ -54,7 +56,7 @@ def test_the_whole_autoencoder_matches_one_of_stock_layers(layout, device):
     results = []
     for network in (tuned.to(device), stock.to(device)):
         given = offsets.clone().requires_grad_()
-        decoded = network.decode(network.encode(given)[0])
+        decoded = decode([network], [encode([network], [given])[0][0]])[0]
         (decoded * offsets).sum().backward()
         results.append((decoded, given.grad))
     torch.testing.assert_close(*results, atol=2e-3, rtol=2e-2)
@@ -117,8 +119,33 @@ def test_threads_change_no_weight(name):
     assert torch.equal(*results)
 
 
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("name", ["independent", "dependent", "similarity"])
+def test_stacked_parts_give_the_same_loss_and_gradients_with_a_fifth_of_the_convolutions(name, device):
+    network, loss = training_case(name, device, resolution=600)
+    with seeded(1), torch.no_grad():
+        for parameter in network.parameters():  # the parts' norms start alike, and one head starts at zero
+            parameter += 0.02 * torch.randn_like(parameter)
+    results = {}
+    for stack in (False, True):
+        network.zero_grad()
+        with (
+            seeded(0),
+            parts_at_once(stack=stack),
+            mock.patch.object(_Polynomial, "apply", wraps=_Polynomial.apply) as spy,
+        ):
+            (value := loss(network, 3)).backward()
+        results[stack] = value.item(), spy.call_count, [parameter.grad for parameter in network.parameters()]
+    (value, calls, gradients), (stacked_value, stacked_calls, stacked_gradients) = results.values()
+    assert stacked_value == pytest.approx(value, rel=1e-4)
+    assert calls == 5 * stacked_calls > 0
+    for plain, stacked in zip(gradients, stacked_gradients, strict=True):
+        assert (plain - stacked).norm() < 1e-2 * plain.norm() + 1e-6
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 @pytest.mark.parametrize("name", NETWORKS)
+@parts_at_once(stack=True)
 def test_a_cuda_step_never_waits_for_the_card(name):
     network, loss = training_case(name, "cuda", resolution=600)
     optimiser = make_optimiser(network, 1e-3)

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from VirtualChimaeraLib import InputError
 from VirtualChimaeraLib.runtime import progress
 from VirtualChimaeraLib.runtime.archive import read_archive, stamp, write_archive, write_description
-from VirtualChimaeraLib.runtime.outputs import file_stem, result_folder
+from VirtualChimaeraLib.runtime.files import file_stem
+from VirtualChimaeraLib.runtime.outputs import result_folder
 from VirtualChimaeraLib.runtime.tables import as_written, read_table, write_table
 from VirtualChimaeraLib.runtime.workers import Workers
 

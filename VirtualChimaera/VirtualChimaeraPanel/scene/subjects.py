@@ -13,7 +13,7 @@ from slicer.i18n import tr as _
 
 from VirtualChimaeraLib.geometry.grid import RAS_TO_LPS
 from VirtualChimaeraLib.runtime.errors import InputError, blaming
-from VirtualChimaeraLib.runtime.outputs import file_stem
+from VirtualChimaeraLib.runtime.files import file_stem
 from VirtualChimaeraLib.subjects.schemes import Label, Scheme, name_of, terminology_in
 
 from . import nodes
