@@ -34,30 +34,22 @@ class _Normalised(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, features: Tensor, weight: Tensor, bias: Tensor, elu: bool) -> Tensor:
-        flat, slope = features.flatten(1), None
+        flat = features.flatten(1)
         weight, bias = (values.expand(features.shape[1:]).flatten() for values in (weight, bias))
         result, mean, scale = torch.native_batch_norm(flat, weight, bias, None, None, True, 0.0, EPSILON)
         if elu:
-            slope = result.clamp(max=0).mul_(_LOG2_E).exp2_()
-            result.relu_().add_(slope).sub_(1)
-        ctx.save_for_backward(flat, weight, mean, scale, slope)
+            result.clamp_(min=result.clamp(max=0).mul_(_LOG2_E).exp2_().sub_(1))
+        ctx.save_for_backward(flat, weight, mean, scale, result if elu else None)
         return result.view_as(features)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
-        flat, weight, mean, scale, slope = ctx.saved_tensors
+        flat, weight, mean, scale, activated = ctx.saved_tensors
         gradient, shape = gradients[0].flatten(1), gradients[0].shape
+        if activated is not None:
+            gradient = torch.ops.aten.elu_backward.default(gradient, 1, 1, 1, True, activated)
         by_features, by_weight, by_bias = torch.ops.aten.native_batch_norm_backward.default(
-            gradient if slope is None else gradient * slope,
-            flat,
-            weight,
-            None,
-            None,
-            mean,
-            scale,
-            True,
-            EPSILON,
-            [True] * 3,
+            gradient, flat, weight, None, None, mean, scale, True, EPSILON, [True] * 3
         )
         return by_features.view(shape), by_weight.view(shape[1:]).sum(dim=0), by_bias.view(shape[1:]).sum(dim=0), None
 

@@ -1,5 +1,6 @@
 """Chebyshev graph convolution on a fixed graph."""
 
+from collections.abc import Iterable, Iterator
 from functools import reduce
 from typing import Any
 
@@ -13,7 +14,9 @@ from ..runtime.arrays import Array
 from .sparse import LinearMap, SparseMatrix
 
 ORDER = 6
-_HAS_ONEDNN = torch.backends.mkldnn.is_available()
+_FEW_CHANNELS = 16  # as a network's input has: too few for a product of their own, and cheap to keep
+# On AMD's processors the BLAS leaves AVX-512 idle, and oneDNN does not. Without it, the BLAS is the faster.
+_USE_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def adjacency(edges: Array, count: int) -> sparray:
@@ -35,7 +38,7 @@ class ChebyshevConv(nn.Module):
 
     `weight[k]` is the transpose of `lins[k].weight` in torch-geometric's `ChebConv`. There is no bias,
     since a normalisation follows. The sum is evaluated as Σⱼ L̂ʲ X W'ⱼ, the same polynomial in powers,
-    which takes one sparse product a term and a single dense one.
+    which takes one sparse product a term.
     """
 
     to_powers: Tensor
@@ -57,21 +60,33 @@ def convolve(
     features: Tensor, weight: Tensor, to_powers: Tensor, laplacian: SparseMatrix, up: LinearMap | None
 ) -> Tensor:
     """`weight` is (order, in, out), or (parts, order, in, out) for parts of one size that follow each other."""
-    return _Polynomial.apply(features.contiguous(), (to_powers @ weight.flatten(-2)).view_as(weight), laplacian, up)
+    return _Polynomial.apply(features.contiguous(), weight, to_powers, laplacian, up)
 
 
-def _powers(laplacian: SparseMatrix, features: Tensor, count: int, then: SparseMatrix | None = None) -> Tensor:
-    """X, L̂X, L̂²X and so on, side by side: (V·B, count·C). Each is multiplied by `then`, if that is given."""
-    power, columns = features.flatten(1), []
-    for index in range(count):
+def _powers(
+    laplacian: SparseMatrix, features: Tensor, weights: Tensor, then: SparseMatrix | None = None
+) -> Iterator[Tensor]:
+    """X, L̂X, L̂²X and so on, as rows. Each is multiplied by `then`, if that is given."""
+    power, shape = features.flatten(1), (*weights.shape[:-3], -1, features.shape[2])
+    for index in range(weights.shape[-3]):
         power = laplacian.times(power) if index else power
-        columns.append((power if then is None else then.times(power)).view(-1, features.shape[2]))
-    return torch.cat(columns, dim=1)
+        yield (power if then is None else then.times(power)).view(shape)
 
 
-def _product(left: Tensor, right: Tensor) -> Tensor:
-    """Of matrices. On a CPU oneDNN is asked, since it uses vector units that the BLAS may leave idle."""
-    if _HAS_ONEDNN and not left.is_cuda and left.dim() == 2:
+def _terms(powers: Iterator[Tensor], weights: Tensor, *, join: bool = False) -> Iterable[tuple[Tensor, Tensor]]:
+    """Pairs whose products add up to the polynomial.
+
+    The BLAS is given each power while that is still in the cache. Anything else does better with one wide product.
+    """
+    if join or _USE_ONEDNN or weights.is_cuda or weights.dim() > 3:
+        return [(torch.cat(list(powers), dim=-1), weights.flatten(-3, -2))]
+    return zip(powers, weights.unbind(), strict=True)
+
+
+def _product(left: Tensor, right: Tensor, onto: Tensor | None = None) -> Tensor:
+    if onto is not None:
+        return onto.addmm_(left, right)
+    if _USE_ONEDNN and not left.is_cuda and left.dim() == 2:
         return torch.ops.mkldnn._linear_pointwise.default(left, right.T, None, "none", [], "")
     return left @ right
 
@@ -85,25 +100,37 @@ class _Polynomial(torch.autograd.Function):
     """L̂ is symmetric, so the powers of the output's gradient give both gradients, and only X is kept."""
 
     @staticmethod
-    def forward(ctx: Any, features: Tensor, weights: Tensor, laplacian: SparseMatrix, up: LinearMap | None) -> Tensor:
-        ctx.save_for_backward(features, weights)
-        ctx.laplacian, ctx.up = laplacian, up
+    def forward(
+        ctx: Any, features: Tensor, weight: Tensor, to_powers: Tensor, laplacian: SparseMatrix, up: LinearMap | None
+    ) -> Tensor:
+        weights = (to_powers @ weight.flatten(-2)).view_as(weight)
+        ctx.save_for_backward(features, weights, to_powers)
+        ctx.laplacian, ctx.up, ctx.powers = laplacian, up, None
+        total: Any = None
         if up is None:
-            powers = _rows(_powers(laplacian, features, weights.shape[-3]), weights)
-            total = _product(powers, weights.flatten(-3, -2))
-            ctx.powers = None if ctx.needs_input_grad[0] else powers  # a network's input has few channels
+            is_input = features.shape[2] < _FEW_CHANNELS
+            for power, own in _terms(_powers(laplacian, features, weights), weights, join=is_input):
+                total = _product(power, own, total)
+                ctx.powers = power if is_input and not ctx.needs_input_grad[0] else None
         else:
             rows = _rows(features, weights)
             terms = (up.matrix.times(_product(rows, own).view(len(features), -1)) for own in weights.unbind(-3)[::-1])
             total = reduce(lambda higher, term: term.add_(laplacian.times(higher)), terms)  # Horner's rule
-        return total.view(-1, features.shape[1], weights.shape[-1])
+        result: Tensor = total.view(-1, features.shape[1], weights.shape[-1])
+        return result
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, Tensor, None, None]:
-        features, weights = ctx.saved_tensors
-        gradient, order = gradients[0].contiguous(), weights.shape[-3]
-        if not ctx.needs_input_grad[0] and ctx.up is None:
-            return None, _product(_rows(gradient, weights).mT, ctx.powers).mT.reshape(weights.shape), None, None
-        powers = _rows(_powers(ctx.laplacian, gradient, order, ctx.up and ctx.up.transpose), weights)
-        by_weights = _product(_rows(features, weights).mT, powers).unflatten(-1, (order, -1)).transpose(-3, -2)
-        return _product(powers, weights.mT.flatten(-3, -2)).view_as(features), by_weights, None, None
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, Tensor, None, None, None]:
+        features, weights, to_powers = ctx.saved_tensors
+        gradient, by_features = gradients[0].contiguous(), None
+        if ctx.powers is not None:
+            by_weights = _product(_rows(gradient, weights).mT, ctx.powers).mT
+        else:
+            columns, products = _rows(features, weights).mT, []
+            powers = _powers(ctx.laplacian, gradient, weights, ctx.up and ctx.up.transpose)
+            for power, own in _terms(powers, weights.mT):
+                products.append(_product(columns, power))
+                by_features = _product(power, own, by_features)
+            by_weights = torch.cat(products if len(products) > 1 else products[0].chunk(len(to_powers), -1), dim=-2)
+        by_weight = (to_powers.T @ by_weights.reshape(*weights.shape[:-2], -1)).view_as(weights)
+        return None if by_features is None else by_features.view_as(features), by_weight, None, None, None

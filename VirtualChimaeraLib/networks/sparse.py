@@ -7,6 +7,8 @@ import torch
 from scipy.sparse import csr_array, sparray
 from torch import Tensor, nn
 
+_weighted_rows = torch._embedding_bag_forward_only  # `embedding_bag`, without preparing for a backward pass
+
 
 class SparseMatrix(nn.Module):
     """Multiplies (N, B, C) features, outside autograd.
@@ -25,9 +27,8 @@ class SparseMatrix(nn.Module):
     def times(self, rows: Tensor) -> Tensor:
         """(N, K) to (M, K)."""
         own: Any = self._buffers  # a step makes a thousand such calls, and a module's attributes are slow to find
-        return torch.embedding_bag(rows.detach(), own["columns"], own["starts"], False, 0, False, own["values"], True)[
-            0
-        ]
+        product: Tensor = _weighted_rows(rows, own["columns"], own["starts"], False, 0, False, own["values"], True)[0]
+        return product
 
 
 class LinearMap(nn.Module):

@@ -25,6 +25,12 @@ def layout(atlas):
     return Layout.of(atlas, 1000)
 
 
+@pytest.fixture(params=[False, True][: 1 + torch.backends.mkldnn.is_available()], ids=["blas", "onednn"])
+def either_library(request, monkeypatch):
+    monkeypatch.setattr("VirtualChimaeraLib.networks.chebyshev._USE_ONEDNN", request.param)
+
+
+@pytest.mark.usefixtures("either_library")
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(
     ("inputs", "outputs", "input_gradient"), [(3, 16, False), (16, 32, True), (32, 32, True), (64, 16, True)]
@@ -47,6 +53,7 @@ def test_the_convolution_matches_chebconv_in_values_and_gradients(layout, device
     )
 
 
+@pytest.mark.usefixtures("either_library")
 @pytest.mark.parametrize("device", DEVICES)
 def test_the_whole_autoencoder_matches_one_of_stock_layers(layout, device):
     with seeded(0):
