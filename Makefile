@@ -29,6 +29,8 @@ bench: .venv/installed-dev
 	for name in training_step generating registration scale panel meshing organs time_to_error; do \
 	  $(BIN)/python Testing/Benchmarks/$$name.py || exit 1; \
 	done
+	OMP_NUM_THREADS=1 RAYON_NUM_THREADS=1 $(BIN)/python Testing/Benchmarks/registration.py peers
+	$(BIN)/python Testing/Benchmarks/training_step.py --threads 2
 
 # For a PYTHON whose PyTorch sees a GPU, after pip install -r requirements-test.txt -e .
 bench-gpu:

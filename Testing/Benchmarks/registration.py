@@ -128,7 +128,7 @@ def guide_points():
 
 
 def peers():
-    """One subject at a time, from its file to the fitted atlas, each method free to use every core."""
+    """One subject at a time, from its file to the fitted atlas, each with the threads that the environment allows."""
     seconds, scores = ({name: [] for name in ("ours", *PEERS)} for _ in range(2))
     subjects = find_subjects([DATA / "hvsmr2" / "usual"], Scheme.parse("hvsmr", ATLAS.anatomy))
     for subject in subjects:

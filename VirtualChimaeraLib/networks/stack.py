@@ -32,14 +32,12 @@ def stacked(networks: Sequence[Encoder | Decoder], inputs: Sequence[Tensor]) -> 
 def _stack_of(networks: tuple[Encoder | Decoder, ...], device: torch.device) -> Encoder | Decoder:
     """A network like these, whose layers read all of theirs."""
     stack: Any = copy.deepcopy(networks[0])
-    stack.pyramid = pyramid = Pyramid.padded([network.pyramid for network in networks])
+    stack.pyramid = Pyramid.padded([network.pyramid for network in networks])
     for level, block in enumerate(stack.blocks):
+        laplacian, counts = stack.pyramid.laplacians[level], stack.pyramid.counts[level]
         for name, layer in block.named_children():
             own = [getattr(network.blocks[level], name) for network in networks]
-            is_conv = isinstance(layer, ChebyshevConv)
-            setattr(
-                block, name, _Convs(own, pyramid.laplacians[level]) if is_conv else _Norms(own, pyramid.counts[level])
-            )
+            setattr(block, name, _Convs(own, laplacian) if isinstance(layer, ChebyshevConv) else _Norms(own, counts))
     if isinstance(stack, Decoder):
         stack.head = _Heads([network.head for network in networks])
     return stack.to(device)
