@@ -13,6 +13,7 @@ from ..generators.parts import Subjects
 from ..generators.settings import PRESETS, Run
 from ..runtime.errors import InputError
 from ..runtime.progress import Meter, Progress, Update
+from ..runtime.workers import one_thread
 from .cohort import Cohort
 from .cohort_writing import Entry, finish_cohort, new_cohort, store_heart
 from .model import Model
@@ -35,6 +36,7 @@ def gaussian_of(model: Model, progress: Progress) -> TaperedGenerator:
     return TaperedGenerator.train(Subjects.of(model.layout, hearts), Run(PRESETS["default"](0, 0), progress=progress))
 
 
+@one_thread()
 def complete_study(
     model: Model,
     study: Study,

@@ -14,6 +14,7 @@ from ..runtime.archive import write_description
 from ..runtime.errors import InputError
 from ..runtime.outputs import check_output, result_folder
 from ..runtime.progress import Meter, Progress, Update, console
+from ..runtime.workers import one_thread
 from .cohort import Cohort, load_cohort
 from .model import Model, bundled_models, load_model
 from .study import Study, load_study
@@ -23,6 +24,7 @@ _HEARTS_OF_A_MODEL = 200
 _LEAST_SD_RATIO = 0.5
 
 
+@one_thread()
 def evaluate(
     subject: Cohort | Model | str | Path,
     *,
@@ -64,8 +66,8 @@ def evaluate(
             invalid[name] = "; ".join(found)
     truths = _truths(study)
     real = [ruler.measure(truth.points, ruler.shown_by(truth.observed)) for truth in truths]
+    errors = generalisation(source.shapes, truths, progress, f1=False) if source else {}
     progress(Update("Comparing shapes"))
-    errors = generalisation(source.shapes, truths) if source else {}
     trained_on = set(cohort.provenance["model"]["subject_fingerprints"])
     is_training = any(own.fingerprint in trained_on for own in patients.usable())
     metrics = {

@@ -7,12 +7,10 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from ..cohorts.specification import allotted
 from ..runtime.outputs import check_output
 from ..runtime.progress import Meter, Progress, Update
-from ..runtime.workers import Workers
+from ..runtime.workers import Workers, one_thread
 from .cohort import Cohort, heart_file
 from .cohort_writing import PICTURED, Entry, finish_cohort, new_cohort, store_heart
 from .model import Model
@@ -40,7 +38,7 @@ def generate(
     if out:
         check_output(Path(out), Cohort.MARKER, overwrite)
     order, count = _Order(model.path, model.description["fingerprint"], json.dumps(request)), request["hearts"]
-    with threadpool_limits(1):
+    with one_thread():
         plan = _prepared(order)[1]
     for note in plan.notes:
         progress(Update(note))

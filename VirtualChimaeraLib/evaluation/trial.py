@@ -17,6 +17,7 @@ from ..geometry.similarity import Similarity, rigid_distance
 from ..metrics.measurements import ruler_of
 from ..metrics.population import f1_scores
 from ..runtime.arrays import Array
+from ..runtime.progress import Meter, Progress, silent
 
 SAMPLINGS = ("population", "uniform")
 WHOLE = "whole"
@@ -38,12 +39,14 @@ class Truth:
         return regions | ({WHOLE: np.flatnonzero(self.observed)} if len(shown) == len(atlas.part_vertices) else {})
 
 
-def generalisation(maker: ShapeMaker, truths: Sequence[Truth]) -> dict[str, dict[str, list[float]]]:
-    """region -> subject -> distance in mm, and the F1 scores. Each region is rigidly aligned on its own."""
+def generalisation(
+    maker: ShapeMaker, truths: Sequence[Truth], progress: Progress = silent, *, f1: bool = True
+) -> dict[str, dict[str, list[float]]]:
+    """region -> subject -> distance in mm, and the F1 scores if asked. Each region is rigidly aligned on its own."""
     layout = maker.generator.layout
     codes = maker.generator.encode(Subjects.of(layout, ((truth.points, truth.observed) for truth in truths)))
     errors: dict[str, dict[str, list[float]]] = {}
-    for truth, code in zip(truths, codes, strict=True):
+    for truth, code in Meter("Reconstructing subjects", len(truths), progress).over(zip(truths, codes, strict=True)):
         shape = untangler_of(layout.atlas)(maker.welded(code))
         shape = layout.atlas.mesh.points if shape is None else shape  # a failure counts, as the atlas's error
         for region, vertices in truth.regions(layout.atlas).items():
@@ -51,7 +54,7 @@ def generalisation(maker: ShapeMaker, truths: Sequence[Truth]) -> dict[str, dict
             aligned = Similarity.between(shape[vertices], true, rigid=True)(shape[vertices])
             errors.setdefault(region, {})[truth.id] = [
                 float(np.linalg.norm(aligned - true, axis=1).mean()),
-                *f1_scores(aligned, true),
+                *(f1_scores(aligned, true) if f1 else ()),
             ]
     return errors
 

@@ -49,9 +49,8 @@ def complete(
     unknown = coefficients[fields.AFFINE :, 1:]
     unknown += _UNKNOWN * unexplained_mm / fields.radius_mm * rng.standard_normal(unknown.shape)
     misses = seen[:, None] - np.tensordot(fields.basis[vertices], coefficients, 1)  # every shape keeps what was seen
-    coefficients += np.tensordot(
-        fields.regression(vertices, _KEEP_NOISE * fields.radius_mm), misses.astype(np.float32), 1
-    )
+    kept = fields.likeliest(vertices, _KEEP_NOISE * fields.radius_mm, misses.reshape(len(vertices), -1))
+    coefficients += kept.reshape(coefficients.shape)
     shapes = frame.inverse()(layout.atlas.mesh.points + np.tensordot(fields.basis, coefficients, 1).swapaxes(0, 1))
     spread = ((shapes[1:] - shapes[0]) ** 2).sum(axis=2).mean(axis=0) + 3 * (_KEEP_NOISE * fields.radius_mm * size) ** 2
     return Completion(shapes[0], shapes[1 : count + 1], _RADIUS_90 * np.sqrt(spread))

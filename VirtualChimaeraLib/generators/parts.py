@@ -102,7 +102,9 @@ class PartFrame:
         seen = observed[self.rows]
         offsets = np.zeros(self.points.shape, np.float32)
         offsets[seen] = self.pose(points, observed)(points[self.rows][seen]) - self.points[seen]
-        offsets[~seen] = self.continuation(seen) @ offsets[seen]
+        if not seen.all():
+            coefficients = self.fields.likeliest(np.flatnonzero(seen), self._noise_mm, offsets[seen])
+            offsets[~seen] = self.fields.basis[~seen] @ coefficients
         return offsets
 
     def size_spread(self, offsets: Array) -> float:

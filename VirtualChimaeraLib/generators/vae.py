@@ -133,14 +133,17 @@ class IndependentGenerator:
             inputs = {part: vertex_major(offsets[:, rows]) for part, rows in self.layout.rows.items()}
             latents = self._networks.latents(inputs, {part: torch.tensor(own) for part, own in shown.items()}).numpy()
         codes = np.nan_to_num(latents - self._centre) @ np.linalg.inv(self._axes)
-        for _ in range(_REFINEMENTS if self._refine else 0):
-            errors = offsets + self.layout.points - self.decode(codes)
-            for code, error, seen in zip(codes, errors, subjects.observed, strict=True):
-                slopes = self._slopes[:, seen].reshape(self.size, -1)
-                system = slopes @ slopes.T
-                code += np.linalg.solve(
-                    system + 1e-6 * system.trace() * np.eye(self.size), slopes @ error[seen].ravel()
-                )
+        return self._refined(codes, offsets, subjects.observed) if self._refine else codes
+
+    def _refined(self, codes: Array, offsets: Array, observed: Array) -> Array:
+        slopes, systems = self._slopes.reshape(self.size, -1), []
+        for seen in observed:
+            own = slopes.compress(seen.repeat(3), axis=1)
+            system = own @ own.T
+            systems.append(system + 1e-6 * system.trace() * np.eye(self.size))
+        for _ in range(_REFINEMENTS):
+            errors = (offsets + self.layout.points - self.decode(codes)) * observed[..., None]
+            codes = codes + np.linalg.solve(systems, (errors.reshape(len(codes), -1) @ slopes.T)[..., None])[..., 0]
         return codes
 
     @cached_property

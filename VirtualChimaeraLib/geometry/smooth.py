@@ -67,7 +67,15 @@ class SmoothFields:
 
     def regression(self, vertices: Array, noise_mm: float | Array) -> Array:
         """The (M, N) matrix from displacements seen at `vertices` to the likeliest coefficients."""
+        precision, pull = self._normal_equations(vertices, noise_mm)
+        return (cho_solve(cho_factor(precision), np.eye(len(precision))) @ pull).astype(np.float32)
+
+    def likeliest(self, vertices: Array, noise_mm: float, displacements: Array) -> Array:
+        """`regression(vertices, noise_mm) @ displacements`, for when that matrix would be used once."""
+        precision, pull = self._normal_equations(vertices, noise_mm)
+        return np.linalg.solve(precision, pull @ displacements)
+
+    def _normal_equations(self, vertices: Array, noise_mm: float | Array) -> tuple[Array, Array]:
         noise = np.broadcast_to(noise_mm, len(vertices))[:, None]
         design = self.basis[vertices].astype(float) / noise
-        factor = cho_factor(design.T @ design + np.eye(design.shape[1]))
-        return (cho_solve(factor, np.eye(design.shape[1])) @ (design / noise).T).astype(np.float32)
+        return design.T @ design + np.eye(design.shape[1]), (design / noise).T

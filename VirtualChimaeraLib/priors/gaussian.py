@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
 from ..geometry.similarity import Similarity, rigid_moves
 from ..runtime.arrays import Array
@@ -57,11 +56,12 @@ class ShapeGaussian:
         code = self.sizes * log_ratio / (self.sizes @ self.sizes + 1e-6)
         slopes = self.slopes(code, seen).reshape(count + 6, -1) / noise_mm
         system = (slopes @ slopes.T).astype(float) + precision
-        factor = cho_factor(system + 1e-7 * np.diag(system.diagonal()), check_finite=False)
+        # Not scipy's solvers: their BLAS is a second one, whose threads would compete with numpy's.
+        covariance = np.linalg.inv(system + 1e-7 * np.diag(system.diagonal()))
         for attempt in range(_ROUNDS + 1):
             form, size = self.form_of(code)[seen], self.size_of(code)
             pose = Similarity.between(target, size * form, rigid=True)
             if attempt < _ROUNDS:
                 pull = slopes @ (pose(target) / size - form).ravel().astype(np.float32) / noise_mm
-                code = code + cho_solve(factor, pull - np.pad(code, (0, 6)), check_finite=False)[:count]
-        return Posterior(code, pose, cho_solve(factor, np.eye(count + 6), check_finite=False))
+                code = code + covariance[:count] @ (pull - np.pad(code, (0, 6)))
+        return Posterior(code, pose, covariance)

@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
@@ -31,6 +31,13 @@ def _end_with_parent(lifeline: Connection) -> None:
         os._exit(1)
 
     threading.Thread(target=wait, daemon=True).start()
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For work done here, shape by shape: its matrices are too small to gain from threads."""
+    with threadpool_limits(1):
+        yield
 
 
 def _on_one_thread(function: Callable[[Task], Result], task: Task) -> Result:
@@ -74,7 +81,7 @@ class Workers:
         if self._scheduler:
             function = partial(_on_one_thread, function)
         elif self._count == 1:
-            with threadpool_limits(1):
+            with one_thread():
                 yield from map(function, tasks)
             return
         waiting, running = deque(tasks), deque[tuple[Task, Future[Result]]]()
