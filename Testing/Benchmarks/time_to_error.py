@@ -1,9 +1,11 @@
 """How soon the independent generator is as good as the paper's schedule: python Testing/Benchmarks/time_to_error.py
 
-The paper's schedule runs once, on our convolution, which takes about an hour. Its cost on stock ChebConv is its steps
-times a measured step. Errors are of the encoders' codes, unrefined, on a fifth of the subjects that neither has seen.
+The paper's schedule runs on our convolution, which takes about an hour; an argument gives its error in mm from an
+earlier run instead. Its cost on stock ChebConv is its steps times a measured step. Errors are of the encoders' codes,
+unrefined, on a fifth of the subjects that neither has seen.
 """
 
+import sys
 import time
 
 import numpy as np
@@ -30,16 +32,17 @@ def reconstructed(generator, unseen):
     return plain.decode(plain.encode(unseen))
 
 
-def main():
+def main(target=None):
     members = members_of(mixed_study(), include_review=False)
     default = settings_for(members, "default", 0, None, None)
     coarse = subjects_of(members, default)
     held_out = coarse.held_out(0.2, 0)
     known = [member for member, unseen in zip(members, held_out, strict=True) if not unseen]
     paper = settings_for(known, "paper", 0, None, None)
-    fine = subjects_of(members, paper)
-    trained = IndependentGenerator.train(fine[~held_out], Run(paper, "cpu", checkpoints=WORK / "paper preset"))
-    target = error_mm(reconstructed(trained, fine[held_out]), fine[held_out], coarse.layout)
+    if target is None:
+        fine = subjects_of(members, paper)
+        trained = IndependentGenerator.train(fine[~held_out], Run(paper, "cpu", checkpoints=WORK / "paper preset"))
+        target = error_mm(reconstructed(trained, fine[held_out]), fine[held_out], coarse.layout)
     frames = {part: PartFrame(coarse.layout, part) for part in coarse.layout.rows}
     mean = np.concatenate(
         [f.points + PartExamples.of(coarse[~held_out], p, f).offsets.mean(0) for p, f in frames.items()]
@@ -49,7 +52,7 @@ def main():
 
     torch.set_num_threads(1)
     stock_s = paper.generator.steps * compare("independent", "cpu", rounds=3, resolution=paper.resolution)["stock"]
-    for steps in (50, 100, 200, 400, 800, 1500):
+    for steps in (200, 400, 800, 1500):
         started = time.perf_counter()
         ours = IndependentGenerator.train(coarse[~held_out], Run(default.with_steps(steps), "cpu"))
         took = time.perf_counter() - started
@@ -60,4 +63,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(float, sys.argv[1:]))

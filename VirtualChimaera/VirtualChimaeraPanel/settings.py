@@ -68,7 +68,7 @@ class Settings:
 
     modes = Setting[dict[str, float]]({})
     export_format = Setting("vtp")
-    tissue = Setting("")  # empty for the format's own
+    tissue = Setting("default")
     extent = Setting("whole")
     edge_mm = Setting(0.0)  # 0 for the atlas's own tetrahedra
     quadratic = Setting(False)

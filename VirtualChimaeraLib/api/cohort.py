@@ -18,6 +18,7 @@ TABLE = "cohort.csv"
 class Cohort(OnAtlas):
     MARKER = "provenance.json"
     SHAPE: ClassVar = {
+        "hearts": int,
         "assumed": [str],
         "model": {"fingerprint": str, "generator": str, "note": str, "subject_fingerprints": [str]},
     }
@@ -34,7 +35,13 @@ class Cohort(OnAtlas):
             if not rows:
                 raise InputError("it lists no hearts. Generate the cohort again.")
             names = [name for name in next(iter(rows.values())) if name in self.atlas.anatomy.measurements()]
-            columns = {name: numbers_in(rows, name) or {} for name in names}
+            if len(rows) > self.provenance["hearts"]:
+                raise InputError("it has more rows than the cohort has hearts. Remove any total or note below them.")
+            columns = {}
+            for name in names:
+                if (numbers := numbers_in(rows, name)) is None:
+                    raise InputError(f"{name} holds text. Leave only numbers there, without units.")
+                columns[name] = numbers
             return {
                 as_written(row["id"]): {name: column.get(line, math.nan) for name, column in columns.items()}
                 for line, row in rows.items()

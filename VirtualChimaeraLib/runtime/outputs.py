@@ -1,5 +1,6 @@
 """Writing result folders so that a stopped run leaves nothing half-written and destroys nothing."""
 
+import errno
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,6 +12,7 @@ from .files import discard_drafts
 
 WORK = ".virtual-chimaera.partial"  # inside a result's folder, while it is being written
 _NEW, _COMPLETE, _OLD, _LOCK = "new", "complete", "old", "lock"
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _claims: ContextVar[frozenset[Path]] = ContextVar("claims", default=frozenset())
 
 
@@ -38,6 +40,10 @@ def claimed(folder: Path) -> Iterator[Path]:
     try:
         _settle(work)
         yield work
+    except OSError as error:
+        if error.errno in _FULL:  # which names a hidden draft, the source of a copy, or nothing
+            raise OSError(error.errno, error.strerror, str(folder)) from error
+        raise
     finally:
         _claims.reset(token)
         with suppress(OSError):

@@ -229,3 +229,14 @@ def test_ids_stay_text_in_paths_tables_and_the_report(cohort, tmp_path):
     assert "&lt;b&gt;bold" in page
     assert "<b>bold" not in page
     assert "<i>lost" not in page
+
+
+def test_a_cohort_table_saved_from_a_spreadsheet_gives_its_values_or_names_the_edit(cohort, tmp_path):
+    table = cohort.save(tmp_path / "copy").path / "cohort.csv"
+    header, *rows = table.read_text().splitlines()
+    table.write_text("\n".join(["My hearts", header.upper(), "", *rows]).replace(",", ";"))
+    assert vc.load_cohort(table.parent).measurements == cohort.measurements
+    for edited, cause in (([*rows, "Total,1"], "more rows"), ([f"{row} deg" for row in rows], "holds text")):
+        table.write_text("\n".join([header, *edited]))
+        with pytest.raises(vc.InputError, match=cause):
+            len(vc.load_cohort(table.parent))

@@ -73,7 +73,8 @@ def test_a_command_that_is_killed_or_cannot_write_loses_nothing_and_can_be_run_a
     def full_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (15_000, 15_000))
 
-    assert_refused(run(line, out, preexec_fn=full_disk))
+    assert_refused(result := run(line, out, preexec_fn=full_disk))
+    assert f"virtual-chimaera: {out}" in result.stderr
     assert not out.exists()
     for _ in range(KILLS):
         with subprocess.Popen([*COMMAND, *line, "--out", out], stderr=subprocess.DEVNULL) as process:

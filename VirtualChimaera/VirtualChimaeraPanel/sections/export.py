@@ -18,7 +18,7 @@ class ExportSection(Section):
     def connect_controls(self) -> None:
         ui = self.ui
         self.offer(ui.formatCombo, list(FORMATS))
-        self.offer(ui.tissueCombo, ["", *TISSUES])
+        self.offer(ui.tissueCombo, ["default", *TISSUES])
         self.offer(ui.extentCombo, [WHOLE])
         # Each control, its setting, and the option that a format must take for it to matter.
         self._options = [
@@ -44,7 +44,7 @@ class ExportSection(Section):
     def _export(self) -> None:
         settings, name = self.settings, self.ui.formatCombo.currentText
         options = {
-            "tissue": settings.tissue or None,
+            "tissue": settings.tissue if settings.tissue in TISSUES else None,
             "extent": self.ui.extentCombo.currentText,
             "edge_mm": settings.edge_mm or None,
             "order": 2 if settings.quadratic else 1,
