@@ -23,7 +23,7 @@ test-oldest test-slicer: test-%:
 	$(BIN)/python -m pip install --quiet $(STACK_$*) -r requirements-test.txt -e .
 	$(PYTEST)
 
-# Takes about two hours the first time, and needs the public data sets.
+# Takes two to three hours the first time, and needs the public data sets.
 bench: .venv/installed-dev
 	$(BIN)/python -m pip install --quiet netgen-mesher
 	for name in training_step generating registration scale panel meshing organs time_to_error; do \

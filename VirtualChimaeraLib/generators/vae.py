@@ -23,7 +23,6 @@ _VALIDATION_SHARE, _LEAST_TO_VALIDATE = 1 / 8, 16
 _LEAST_SPREAD = 0.03  # of the strongest axis, so that a code can reach every latent vector
 _REFINEMENTS = 3
 _WIDENINGS, _MOST_WIDENING = 3, 1.5
-_INFERENCE_BATCH = 16
 
 
 def training_of(run: Run, schedule: Schedule, title: str, trained: type) -> Training:
@@ -115,8 +114,7 @@ class IndependentGenerator:
     def decode(self, codes: Array) -> Array:
         latents = torch.tensor(self._centre + codes @ self._axes, dtype=torch.float32)
         with repeatable_inference(len(codes)):
-            batches = (torch.cat(list(self._networks.decode(batch))) for batch in latents.split(_INFERENCE_BATCH))
-            offsets = np.concatenate([shape_major(batch) for batch in batches])
+            offsets = np.concatenate([shape_major(own) for own in self._networks.decode(latents)], axis=1)
         # Walls that no subject showed were not learnt: they follow the surfaces that were.
         for part, rows in self.layout.rows.items():
             own, seen = offsets[:, rows], self._seen[rows]

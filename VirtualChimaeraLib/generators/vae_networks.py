@@ -15,6 +15,7 @@ INDEPENDENT_SIZES = (16, 12, 16, 12, 8)  # the paper's, for the parts in the atl
 SHARED_SIZE_PER_PART = 12
 LAPLACIAN_WEIGHT, EDGE_WEIGHT = 8.0, 1.0
 _EPOCHS = 600
+_AT_ONCE = 16  # shapes, outside training
 
 
 def kl_weight(done: float) -> float:
@@ -83,16 +84,20 @@ class IndependentVaes(nn.Module):
             noises.append(torch.randn(size, vae.expand.in_features, device=usable.device))
         return mean_loss(losses, parts, noises)
 
-    def decode(self, latents: Tensor) -> Sequence[Tensor]:
+    def decode(self, latents: Tensor) -> list[Tensor]:
         """From (B, size) to each part's (V, B, 3) offsets."""
-        return side_by_side(decode, list(self.vaes.values()), [latents[:, span] for span in self.spans.values()])
+        batches = (
+            side_by_side(decode, list(self.vaes.values()), [batch[:, span] for span in self.spans.values()])
+            for batch in latents.split(_AT_ONCE)
+        )
+        return [torch.cat(own, dim=1) for own in zip(*batches, strict=True)]
 
     def latents(self, offsets: Mapping[str, Tensor], shown: Mapping[str, Tensor]) -> Tensor:
         """(S, size): the mean over the parts that speak for each entry; not a number where none does."""
         total = torch.zeros(len(next(iter(shown.values()))), self.size, device=next(self.parameters()).device)
         voices = torch.zeros_like(total)
         for part, vae in self.vaes.items():
-            means = torch.cat([encode([vae], [batch])[0][0] for batch in offsets[part].split(16, dim=1)])
+            means = torch.cat([encode([vae], [batch])[0][0] for batch in offsets[part].split(_AT_ONCE, dim=1)])
             total[:, self.spans[part]] += means * shown[part][:, None]
             voices[:, self.spans[part]] += shown[part][:, None]
         return total / voices

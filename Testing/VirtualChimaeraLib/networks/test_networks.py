@@ -150,6 +150,16 @@ def test_stacked_parts_give_the_same_loss_and_gradients_with_a_fifth_of_the_conv
         assert (plain - stacked).norm() < 1e-2 * plain.norm() + 1e-6
 
 
+@pytest.mark.parametrize("name", NETWORKS)
+@parts_at_once(stack=True)
+def test_a_step_reads_no_value_and_stays_on_its_device(name, monkeypatch):
+    """PyTorch's meta device holds no values, and refuses to mix with the CPU."""
+    monkeypatch.setattr("VirtualChimaeraLib.networks.chebyshev._USE_ONEDNN", False)
+    network, loss = training_case(name, "meta", resolution=600)
+    loss(network, 2).backward()
+    assert all(parameter.grad.is_meta for parameter in network.parameters())
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 @pytest.mark.parametrize("name", NETWORKS)
 @parts_at_once(stack=True)
