@@ -11,7 +11,7 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(PYTEST)
-	TEST_QT=6 $(PYTEST) --dist load Testing/VirtualChimaera/test_panel.py
+	TEST_QT=6 $(PYTEST) --dist load Testing/VirtualChimaera
 
 # Slicer 5.12's Python, with what it is held to on macOS, and with what it bundles elsewhere.
 PYTHON312 ?= python3.12

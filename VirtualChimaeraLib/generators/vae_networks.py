@@ -96,8 +96,10 @@ class IndependentVaes(nn.Module):
         """(S, size): the mean over the parts that speak for each entry; not a number where none does."""
         total = torch.zeros(len(next(iter(shown.values()))), self.size, device=next(self.parameters()).device)
         voices = torch.zeros_like(total)
-        for part, vae in self.vaes.items():
-            means = torch.cat([encode([vae], [batch])[0][0] for batch in offsets[part].split(_AT_ONCE, dim=1)])
+        batches = zip(*(offsets[part].split(_AT_ONCE, dim=1) for part in self.vaes), strict=True)
+        posteriors = [side_by_side(encode, list(self.vaes.values()), batch) for batch in batches]
+        for index, part in enumerate(self.vaes):
+            means = torch.cat([batch[index][0] for batch in posteriors])
             total[:, self.spans[part]] += means * shown[part][:, None]
             voices[:, self.spans[part]] += shown[part][:, None]
         return total / voices

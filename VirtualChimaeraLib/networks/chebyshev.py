@@ -14,7 +14,7 @@ from ..runtime.arrays import Array
 from .sparse import LinearMap, SparseMatrix
 
 ORDER = 6
-_FEW_CHANNELS = 16  # as a network's input has: too few for a product of their own, and cheap to keep
+_FEW_CHANNELS = 16  # only a network's input has fewer: its powers are joined, and cheap to keep
 # On AMD's processors the BLAS leaves AVX-512 idle, and oneDNN does not. Without it, the BLAS is the faster.
 _USE_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 

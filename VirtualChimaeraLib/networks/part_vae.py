@@ -15,7 +15,7 @@ UNIT = 0.07  # networks measure offsets in this share of the atlas's radius, abo
 
 
 class PartEncoder(nn.Module):
-    """From a part's (V, B, 3) offsets off the atlas, in millimetres, to (B, size) features.
+    """What `summarise` needs to turn a part's (V, B, 3) offsets off the atlas, in millimetres, into features.
 
     Instance normalisation cannot tell offsets from twice those offsets, which would hide how large a
     part is. The atlas's own coordinates ride along as three more channels, and give them a scale.
