@@ -13,14 +13,26 @@ test: .venv/installed-dev
 	$(PYTEST)
 	TEST_QT=6 $(PYTEST) --dist load Testing/VirtualChimaera
 
-# Slicer 5.12's Python, with what it is held to on macOS, and with what it bundles elsewhere.
 PYTHON312 ?= python3.12
-STACK_oldest := torch==2.2.2 numpy==1.26.4
-STACK_slicer := torch numpy==2.4.6 scipy==1.17.1 SimpleITK==2.5.5 pydicom==3.0.2 "pillow==12.2.*" mmgpy
-test-oldest test-slicer: BIN = .venv-$*/bin
-test-oldest test-slicer: test-%:
-	$(PYTHON312) -m venv .venv-$*
-	$(BIN)/python -m pip install --quiet $(STACK_$*) -r requirements-test.txt -e .
+FLOORS = $(PYTHON312) -m Utilities.floors
+# The oldest version of all that pyproject.toml admits. slicer-core brings a newer VTK, so the panel's tests are left
+# to test-slicer. The remesher needs a newer numpy, so its floor comes last, for the tests that use it.
+test-oldest: BIN = .venv-oldest/bin
+test-oldest:
+	$(PYTHON312) -m venv .venv-oldest
+	$(BIN)/python -m pip uninstall --quiet --yes mmgpy
+	$(BIN)/python -m pip install --quiet $$($(FLOORS)) $$($(FLOORS) cluster) \
+	  $$(grep -v -e '^#' -e slicer-core -e PyQt -e distributed requirements-test.txt) -e .
+	$(PYTEST) Testing/VirtualChimaeraLib
+	$(BIN)/python -m pip install --quiet $$($(FLOORS) meshing)
+	$(PYTEST) -m remesher Testing/VirtualChimaeraLib
+
+# Slicer 5.12's Python, with what it bundles.
+test-slicer: BIN = .venv-slicer/bin
+test-slicer:
+	$(PYTHON312) -m venv .venv-slicer
+	$(BIN)/python -m pip install --quiet torch numpy==2.4.6 scipy==1.17.1 SimpleITK==2.5.5 pydicom==3.0.2 \
+	  "pillow==12.2.*" mmgpy -r requirements-test.txt -e .
 	$(PYTEST)
 
 # Takes two to three hours the first time, and needs the public data sets.
@@ -32,9 +44,9 @@ bench: .venv/installed-dev
 	OMP_NUM_THREADS=1 RAYON_NUM_THREADS=1 $(BIN)/python Testing/Benchmarks/registration.py peers
 	$(BIN)/python Testing/Benchmarks/training_step.py --threads 2
 
-# For a PYTHON whose PyTorch sees a GPU, after pip install -r requirements-test.txt -e .
+# For a PYTHON whose PyTorch sees a GPU, after pip install pytest hypothesis torch-geometric libigl. It needs no VTK.
 bench-gpu:
-	$(PYTHON) -m pytest -q -k cuda
+	$(PYTHON) -m pytest -q -k cuda Testing/VirtualChimaeraLib/networks Testing/VirtualChimaeraLib/generators
 	$(PYTHON) Testing/Benchmarks/training_step.py --device cuda
 
 bench-solvers: .venv/installed-dev

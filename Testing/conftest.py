@@ -7,13 +7,19 @@ import pytest
 from hypothesis import settings
 
 import VirtualChimaeraLib as vc
-from Testing.synthetic import write_label_map
 from VirtualChimaeraLib.runtime.progress import silent
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
 DATA = Path(os.environ.get("VIRTUAL_CHIMAERA_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "remesher" in item.fixturenames:
+            item.add_marker("remesher")
 
 
 @pytest.fixture(scope="session")
@@ -41,6 +47,8 @@ def heart(cohort):
 @pytest.fixture(scope="session")
 def label_maps(cohort, tmp_path_factory):
     """Five whole hearts, two pairs of ventricles and a pair of atria, in MM-WHS numbering."""
+    from Testing.synthetic import write_label_map  # GPU hosts run the networks' tests without SimpleITK
+
     folder = tmp_path_factory.mktemp("label maps é")
     ventricles, atria = ("lv_wall", "lv_blood", "rv_blood"), ("la_blood", "ra_blood", "aorta_blood")
     for index, regions in enumerate([None] * 5 + [ventricles] * 2 + [atria]):

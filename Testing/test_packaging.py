@@ -9,11 +9,13 @@ import sys
 import sysconfig
 import zipfile
 from importlib import metadata
+from importlib.util import resolve_name
 
 import pytest
 from packaging.requirements import Requirement
 
 from Utilities.build_extension import MODULES, ROOT, build, listed_files
+from Utilities.floors import floors
 from Utilities.update_cmake_lists import shipped_files
 
 LAYERS = ["runtime", "geometry", "meshing", "atlas", "priors", "subjects", "registration", "networks", "generators",
@@ -118,11 +120,37 @@ def test_the_panel_installs_exactly_what_slicer_lacks():
     }
 
 
+def imported_by(source, package):
+    """The full name of all that is imported, anywhere in the source."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+def forbidden_in(source, layer):
+    above = [f"VirtualChimaeraLib.{name}" for name in LAYERS[LAYERS.index(layer) + 1 :]] if layer else []
+    names = imported_by(source, f"VirtualChimaeraLib.{layer}".rstrip("."))
+    return [name for name in names if any(f"{name}.".startswith(f"{own}.") for own in ("slicer", "qt", "ctk", *above))]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["import qt", "import slicer.util", "from slicer import x", "from .. import api", "from ..cli.main import x"],
+)
+def test_every_way_of_importing_is_noticed(line):
+    assert forbidden_in(f"def f():\n    {line}", "geometry")
+
+
 def test_a_sub_package_imports_only_those_before_it_and_never_slicer():
-    for rank, layer in enumerate(LAYERS):
+    for layer in ("", *LAYERS):
         for file in (ROOT / "VirtualChimaeraLib" / layer).glob("*.py"):
-            for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
-                if isinstance(node, ast.ImportFrom) and node.level == 2 and node.module:
-                    assert node.module.split(".")[0] in LAYERS[:rank], file
-                elif isinstance(node, ast.Import):
-                    assert not {alias.name for alias in node.names} & {"slicer", "qt"}, file
+            assert forbidden_in(file.read_text(encoding="utf-8"), layer) == [], file
+
+
+def test_every_requirement_has_a_floor_for_the_oldest_stack():
+    declared = {Requirement(line).name for line in metadata.requires("virtual-chimaera")}
+    pinned = [Requirement(text) for text in (*floors([]), *floors(["meshing", "cluster"]))]
+    assert {own.name for own in pinned if [clause.operator for clause in own.specifier] == ["=="]} == declared

@@ -7,10 +7,13 @@ set(MODULE_PYTHON_SCRIPTS
   api/cohort.py
   api/cohort_writing.py
   api/completing.py
+  api/editing.py
   api/evaluating.py
   api/experiment.py
   api/exploring.py
   api/exporting.py
+  api/fitting.py
+  api/format_1.py
   api/generating.py
   api/labels.py
   api/mean_atlas.py
@@ -18,9 +21,13 @@ set(MODULE_PYTHON_SCRIPTS
   api/on_atlas.py
   api/registering.py
   api/requests.py
+  api/roster.py
+  api/stored_fit.py
   api/study.py
+  api/subject_record.py
   api/subject_tasks.py
   api/training.py
+  api/voting.py
   atlas/__init__.py
   atlas/anatomy.py
   atlas/atlas.py
@@ -33,6 +40,7 @@ set(MODULE_PYTHON_SCRIPTS
   cli/main.py
   cli/parser.py
   cohorts/__init__.py
+  cohorts/covariates.py
   cohorts/members.py
   cohorts/population.py
   cohorts/sampling.py
@@ -45,6 +53,7 @@ set(MODULE_PYTHON_SCRIPTS
   composition/networks.py
   composition/seams.py
   evaluation/__init__.py
+  evaluation/checks.py
   evaluation/comparison.py
   evaluation/folds.py
   evaluation/report.py
@@ -127,8 +136,11 @@ set(MODULE_PYTHON_SCRIPTS
   runtime/__init__.py
   runtime/archive.py
   runtime/arrays.py
+  runtime/arrival.py
   runtime/errors.py
   runtime/files.py
+  runtime/ledger.py
+  runtime/locks.py
   runtime/outputs.py
   runtime/progress.py
   runtime/stored.py
@@ -142,16 +154,21 @@ set(MODULE_PYTHON_SCRIPTS
   solids/volume_mesh.py
   subjects/__init__.py
   subjects/contours.py
+  subjects/covariates.py
   subjects/dicom.py
   subjects/evidence.py
+  subjects/folders.py
   subjects/guide_points.py
   subjects/images.py
   subjects/inputs.py
   subjects/kinds.py
+  subjects/manifests.py
   subjects/markups.py
   subjects/reading.py
   subjects/schemes.py
   subjects/segmentation.py
+  subjects/sources.py
+  subjects/subject_input.py
   subjects/surfaces.py
   )
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .atlas.atlas import load_atlas
     from .runtime.errors import InputError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Cohort",
     "InputError",

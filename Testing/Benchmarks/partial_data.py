@@ -4,6 +4,7 @@ python Testing/Benchmarks/partial_data.py RODERO_STUDY ACDC_STUDY [OTHER_STUDY..
 """
 
 import sys
+from dataclasses import replace
 
 import numpy as np
 from common import report
@@ -14,7 +15,7 @@ from VirtualChimaeraLib.cohorts.shapes import ShapeMaker
 from VirtualChimaeraLib.evaluation.folds import FOLDS, assign_folds
 from VirtualChimaeraLib.evaluation.trial import Truth, generalisation
 from VirtualChimaeraLib.generators.completion import complete
-from VirtualChimaeraLib.generators.linear import PcaGenerator, TaperedGenerator
+from VirtualChimaeraLib.generators.linear import PcaGenerator, TaperedGenerator, space_of
 from VirtualChimaeraLib.generators.settings import Run
 from VirtualChimaeraLib.geometry.similarity import Similarity
 
@@ -67,21 +68,33 @@ def gain_from_partial_subjects(whole, partial):
     )
 
 
-def at_the_size_of_pca(study):
-    subjects, truths, folds, _, run = load([study])
-    errors = {"pca": [], "tapered": []}
+def without_covariance(ours):
+    """The control: the same mean, and a code of the same size that holds only a size and smooth fields."""
+    smooth = space_of(ours.layout, ours.landmarks).smooth_gaussian()
+    kept = [-1, *range(ours.size - 1)]
+    gaussian = replace(ours.gaussian, modes=smooth.modes[kept], sizes=smooth.sizes[kept])
+    return TaperedGenerator(ours.layout, ours.landmarks, gaussian)
+
+
+def code_sizes(name, studies):
+    subjects, truths, folds, _, run = load(studies)
+    errors = {"pca": [], "tapered_at_its_size": [], "tapered": [], "control": []}
     for fold in range(FOLDS):
         pca, ours = (kind.train(subjects[folds != fold], run) for kind in (PcaGenerator, TaperedGenerator))
         cut = TaperedGenerator(ours.layout, ours.landmarks, ours.gaussian, pca.size)
-        for name, generator in (("pca", pca), ("tapered", cut)):
-            errors[name] += [
-                row[0] for row in generalisation(ShapeMaker(generator, None), truths[folds == fold])["whole"].values()
-            ]
-    report("whole heart at pca's dimension", **{name: np.mean(own) for name, own in errors.items()})
+        unseen = truths[(folds == fold) & subjects.complete]
+        for own, generator in zip(errors.values(), (pca, cut, ours, without_covariance(ours)), strict=True):
+            own += [row[0] for row in generalisation(ShapeMaker(generator, None), unseen, f1=False)["whole"].values()]
+    report(
+        name,
+        pca_mm=np.mean(errors["pca"]),
+        **{key: np.mean(own) / np.mean(errors["pca"]) for key, own in errors.items()},
+    )
 
 
 if __name__ == "__main__":
-    at_the_size_of_pca(sys.argv[1])
+    code_sizes("whole-heart error over pca's, Rodero", sys.argv[1:2])
+    code_sizes("whole-heart error over pca's, mixture", sys.argv[1:])
     completion("completion, Rodero", sys.argv[1:2])
     completion("completion, mixture", sys.argv[1:])
     gain_from_partial_subjects(*sys.argv[1:3])

@@ -142,6 +142,38 @@ def test_numbered_labels_are_listed_and_must_be_assigned_before_registering(app,
     assert logic.study["s5"].status == "ok"
 
 
+def test_subjects_are_renamed_described_and_removed_by_clicks_and_the_scene_forgets_them(
+    app, ui, logic, study, tmp_path
+):
+    logic.open_study(study.save(tmp_path / "study"))
+    logic.settings.update(images={"s0": "scan"}, fixed_subject="s0")
+    ui.subjectsTable.setCurrentCell(column(ui.subjectsTable, 0).index("s0"), 0)
+    ui.newIdEdit.text = "P-01"
+    app.click(ui.renameButton)
+    assert (logic.settings.images, logic.settings.fixed_subject) == ({"P-01": "scan"}, "")
+    assert not slicer.mrmlScene.GetFirstNodeByName("s0 fit lv")
+    ui.subjectsTable.setCurrentCell(column(ui.subjectsTable, 0).index("s6"), 0)
+    app.click(ui.removeButton)
+    ids = column(ui.subjectsTable, 0)
+    assert sorted(ids) == ["P-01", "s1", "s2", "s3", "s4", "s5", "s7"]
+
+    (tmp_path / "more.csv").write_text("id,age,sex\n" + "".join(f"{name},{50 + n},F\n" for n, name in enumerate(ids)))
+    app.click(ui.describeButton, [tmp_path / "more.csv"])
+    ui.covariatesEdit.text = "age"
+    app.click(ui.trainButton)
+    assert "Covariates: source, age." in ui.modelLabel.text
+    assert "sex (not chosen)" in ui.statusLabel.text
+
+
+def test_a_stated_handedness_serves_one_registration(app, ui, logic, label_maps):
+    app.click(ui.addFilesButton, [label_maps / "s5.nii.gz"])
+    ui.schemeCombo.currentText = "mmwhs"
+    app.choose(ui.handednessCombo, "as-stored")
+    app.click(ui.registerButton)
+    assert logic.study.description["conventions"]["source 1"]["basis"] == "stated"
+    assert ui.handednessCombo.currentText == ""
+
+
 def test_a_manifests_scan_goes_behind_the_fit(app, ui, logic, label_maps, tmp_path):
     view = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSliceCompositeNode")
     file = label_maps / "s6.nii.gz"
@@ -260,7 +292,7 @@ class TestInstalling:
         logic.generate(1)
         logic.generate(1)
         assert len(app.questions) == 1
-        assert pip.asked == ["libigl>=2.6.2"]
+        assert pip.asked == ["libigl>=2.6.3"]
         assert f"numpy=={np.__version__}" in pip.pins
 
     @pytest.mark.parametrize("has_extension", [True, False])

@@ -14,7 +14,7 @@ from VirtualChimaeraLib.subjects.schemes import Label, Scheme, pairs_in
 
 from .job import Job
 from .samples import load_samples
-from .scene import subjects
+from .scene import hearts, subjects
 from .viewing import Viewing
 from .work import Out
 
@@ -74,7 +74,7 @@ class Collecting(Viewing):
         return nodes
 
     def clear_inputs(self) -> None:
-        self.settings.update(pending_paths=[], pending_nodes=[], file_labels=[], assignments={})
+        self.settings.update(pending_paths=[], pending_nodes=[], file_labels=[], assignments={}, handedness="")
 
     @property
     def pending_labels(self) -> list[Label]:
@@ -96,13 +96,23 @@ class Collecting(Viewing):
         return self._run(job, "labels", {"inputs": inputs, "atlas": self.atlas.file}, finish, wait)
 
     def register(
-        self, inputs: Any = None, *, labels: str | Mapping[Any, str] | None = None, out: Out = None, wait: bool = True
+        self,
+        inputs: Any = None,
+        *,
+        labels: str | Mapping[Any, str] | None = None,
+        out: Out = None,
+        wait: bool = True,
+        **options: Any,
     ) -> Any:
-        """Fit the atlas to paths or nodes (by default the queued ones), adding them to the current study."""
+        """Fit the atlas to paths or nodes (by default the queued ones), adding them to the current study.
+
+        `options` are those of `VirtualChimaeraLib.register`, such as `handedness`, `overwrite` and `prune`.
+        """
         queued = inputs is None
         if queued:
             inputs = [*self.settings.pending_paths, *self.settings.pending_nodes]
             labels = labels or pairs_in(self.settings.scheme) | self.settings.assignments
+            options.setdefault("handedness", self.settings.handedness or None)
         paths, nodes = _split(inputs)
         job = self._prepare()
         folder = self.study.path if self.study and not out else self._fresh("study", out)
@@ -113,12 +123,13 @@ class Collecting(Viewing):
 
         def finish(images: dict[str, str]) -> Study:
             self.settings.images |= scans | images
+            self._forget_absent(Study(folder))
             if queued:
                 self.clear_inputs()
             return Study(folder)
 
         atlas = None if (folder / Study.MARKER).exists() else self._atlas_file()
-        job = self._run(job, "register", {**arguments, "atlas": atlas}, finish, wait=False)
+        job = self._run(job, "register", {**arguments, **options, "atlas": atlas}, finish, wait=False)
         self.settings.study = str(folder)  # already now, so that a cancelled run resumes
         return job.wait() if wait else job
 
@@ -135,6 +146,33 @@ class Collecting(Viewing):
         """Keep these subjects, and no others, out of training."""
         self._study().exclude(subject_ids)
         self._notify()
+
+    def edit(self, *, wait: bool = True, **changes: Any) -> Any:
+        """Rename, describe anew or remove subjects of the current study. `changes` are those of `Study.edit`."""
+        study = self._study()
+        if table := changes.get("table"):
+            changes["table"] = Path(table).absolute()  # the worker runs in another folder
+        scans = {own.arrival: self.settings.images.get(own.id) for own in study.subjects}
+
+        def finish(_: None) -> Study:
+            edited = Study(study.path)
+            self.settings.images = {own.id: scan for own in edited.subjects if (scan := scans.get(own.arrival))}
+            self._forget_absent(edited)
+            return edited
+
+        return self._run(self._prepare(), "edit", {"study": study, **changes}, finish, wait)
+
+    def _forget_absent(self, study: Study) -> None:
+        """A saved scene must not keep the ids that the study has lost."""
+        settings, ids = self.settings, {subject.id for subject in study.subjects}
+        if any(name and name not in ids for name in (self._fit_shown, settings.over_subject)):
+            self._fit_shown = ""
+            hearts.keep_only(set())
+        settings.update(
+            images={name: scan for name, scan in settings.images.items() if name in ids},
+            over_subject=settings.over_subject if settings.over_subject in ids else "",
+            fixed_subject=settings.fixed_subject if settings.fixed_subject in ids else "",
+        )
 
 
 def _split(inputs: Any) -> tuple[list[str], list[Any]]:

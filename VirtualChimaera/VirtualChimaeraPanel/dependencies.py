@@ -12,7 +12,7 @@ from slicer.i18n import tr as _
 
 from VirtualChimaeraLib.runtime.errors import InputError
 
-PACKAGES = ("filelock>=3.13", "libigl>=2.6.2", "loky>=3.5", "threadpoolctl>=3.5")
+PACKAGES = ("filelock>=3.32", "libigl>=2.6.3", "loky>=3.5", "threadpoolctl>=3.5")
 TORCH = "torch>=2.2.2"
 REMESHER = "mmgpy>=0.17"
 # Other extensions rely on Slicer's own copies of these, so pip may not change them.

@@ -13,6 +13,7 @@ from slicer.i18n import tr as _
 
 from VirtualChimaeraLib.api.cohort import Cohort
 from VirtualChimaeraLib.api.model import Model, load_model
+from VirtualChimaeraLib.api.study import Study
 from VirtualChimaeraLib.export.options import FORMATS
 from VirtualChimaeraLib.generators.interface import AUTO, needs_torch
 from VirtualChimaeraLib.geometry.polydata import read_mesh
@@ -28,7 +29,7 @@ from .work import Out, required
 
 
 class VirtualChimaeraLogic(Collecting):
-    _preview: tuple[Path, dict[str, Array]] | None = None
+    _preview: tuple[str, dict[str, Array]] | None = None  # with its model's fingerprint
 
     def _model(self) -> Model:
         return required(self.model, _("The model's folder is missing. Choose another model."))
@@ -87,8 +88,11 @@ class VirtualChimaeraLogic(Collecting):
         arguments = {"study": self._study(), "subjects": [subject_id], **options}
         return self._make_cohort("complete", "completed", arguments, out, wait)
 
-    def evaluate(self, *, out: Out = None, wait: bool = True) -> Any:
-        """Compare the current cohort with the current study, plot the main figures, and return the report's path."""
+    def evaluate(self, *, training: Study | str | Path | None = None, out: Out = None, wait: bool = True) -> Any:
+        """Compare the current cohort with the current study, plot the main figures, and return the report's path.
+
+        `training` is the study that the model learnt from, if that is another: copies are looked for there.
+        """
         cohort, folder, model = self._cohort(), self._fresh("report", out), self.model
         source = (
             model if model and model.description["fingerprint"] == cohort.provenance["model"]["fingerprint"] else None
@@ -100,6 +104,7 @@ class VirtualChimaeraLogic(Collecting):
             return folder / "report.html"
 
         arguments = {"subject": cohort, "against": self._study(), "model": source, "out": folder}
+        arguments |= {"training": Path(training).absolute()} if training else {}
         job = self._prepare(torch=needs_torch(cohort.provenance["model"]["generator"]))
         return self._run(job, "evaluate", arguments, finish, wait)
 
@@ -118,7 +123,7 @@ class VirtualChimaeraLogic(Collecting):
     @property
     def modes(self) -> list[str]:
         """The modes that `explore` can move along; none until `start_exploring` has run for the current model."""
-        ready = self._preview and self.model and self._preview[0] == self.model.path
+        ready = self._preview and self.model and self._preview[0] == self.model.description["fingerprint"]
         return [name for name in self._preview[1] if name != "average"] if self._preview and ready else []
 
     def start_exploring(self, *, wait: bool = True) -> Any:
@@ -129,7 +134,7 @@ class VirtualChimaeraLogic(Collecting):
 
         def finish(_: None) -> list[Any]:
             self._preview = (
-                model.path,
+                model.description["fingerprint"],
                 {name: array.astype("float32") for name, array in read_archive(file, "preview")[1].items()},
             )
             models = self.explore(self.settings.modes)

@@ -38,6 +38,7 @@ class Settings:
 
     pending_paths = Setting[list[str]]([])
     scheme = Setting("")
+    handedness = Setting("")  # for the next registration; empty to leave it to each source's vote or earlier word
     file_labels = Setting[list[tuple[list[str], int | None, str]]]([])
     assignments = Setting[dict[str, str]]({})
     study = Setting("")
@@ -49,6 +50,7 @@ class Settings:
     device = Setting("auto")
     steps = Setting(0)  # 0 for the default
     include_review = Setting(False)
+    covariates = Setting("")  # empty for the default choice
 
     size = Setting(20)
     seed = Setting(0)
@@ -77,6 +79,7 @@ class Settings:
     spacing_mm = Setting(1.0)
     grid = Setting("")  # an image's file
     centre = Setting(False)
+    crop = Setting(False)
 
     def __init__(self, node: Callable[[], Any], changed: Callable[[], None]) -> None:
         self.node, self.changed = node, changed

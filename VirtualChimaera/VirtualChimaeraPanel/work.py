@@ -1,5 +1,7 @@
 """The part of the logic that runs jobs and knows where their results are."""
 
+import logging
+import textwrap
 from collections.abc import Callable, Mapping
 from itertools import count
 from pathlib import Path
@@ -20,6 +22,8 @@ from VirtualChimaeraLib.runtime.stored import Stored
 from .dependencies import ensure_installed
 from .job import Job
 from .settings import Settings
+
+_MESSAGES_SHOWN, _MESSAGE_LETTERS = 6, 400
 
 Out = str | Path | None
 Result = TypeVar("Result", bound=Stored)
@@ -115,14 +119,15 @@ class Work(ScriptedLoadableModuleLogic):
         def report(update: Update) -> None:
             if not update.total:
                 messages.append(update.text)
+                logging.info("VirtualChimaera: %s", update.text)
             for listener in (*self.update_listeners, *filter(None, [on_update])):
                 listener(update)
 
         def end(job: Job) -> None:
             self.job = None
-            if job.command == "register":  # even a stopped one may have added subjects
+            if job.command in ("register", "edit"):  # even a stopped one may have changed the study
                 self._opened.pop(Study, None)
-            done = [_("Done: {place}").format(place=job.out) if job.out else _("Done."), *messages[-3:]]
+            done = [_("Done: {place}").format(place=job.out) if job.out else _("Done."), *_last_of(messages)]
             self.report(_("Cancelled.") if job.cancelled else job.error or "\n".join(done))
 
         return Job(report, end)
@@ -134,6 +139,11 @@ class Work(ScriptedLoadableModuleLogic):
         self.job, self.outcome = job, ""
         self._notify()
         return job.wait() if wait else job
+
+
+def _last_of(messages: list[str]) -> list[str]:
+    shown = [textwrap.shorten(text, _MESSAGE_LETTERS) for text in messages[-_MESSAGES_SHOWN:]]
+    return shown if shown == messages else [*shown, _("The application log has these messages in full.")]
 
 
 def unused(folder: Path, name: str) -> Path:

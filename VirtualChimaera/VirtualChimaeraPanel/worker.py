@@ -11,14 +11,13 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import VirtualChimaeraLib as vc
-from VirtualChimaeraLib.runtime.errors import InputError, explain
+from VirtualChimaeraLib.runtime.errors import explain
 from VirtualChimaeraLib.runtime.progress import Update
 
 _HEARTBEAT_S, _TIDYING_S, _REPORT_GAP_S = 0.1, 0.8, 0.1
@@ -75,6 +74,7 @@ def _preview(model: str, file: str) -> None:
 
 _COMMANDS: dict[str, Callable[..., Any]] = {
     "register": _register,
+    "edit": lambda study, **options: vc.load_study(study).edit(progress=_progress, **options),
     "labels": _labels,
     "atlas": lambda **options: vc.build_atlas(progress=_progress, **options),
     "preview": _preview,
@@ -94,7 +94,7 @@ def main() -> None:
     job = json.loads(Path(sys.argv[1]).read_bytes())
     try:
         result = _COMMANDS[job["command"]](**job["arguments"])
-    except (InputError, OSError, MemoryError, BrokenExecutor) as error:
+    except Exception as error:
         _send(error=explain(error))
     else:
         _send(result=result if isinstance(result, dict | list) else None)

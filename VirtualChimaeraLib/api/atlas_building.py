@@ -1,5 +1,6 @@
 """Building an atlas: from users' label maps, or from the meshes of Rodero et al."""
 
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,11 +13,13 @@ from ..atlas.meshed import atlas_of_labels
 from ..meshing import rodero
 from ..priors.shape_prior import example_offsets
 from ..runtime.arrays import Array
+from ..runtime.arrival import spare_name
 from ..runtime.errors import InputError, extra
+from ..runtime.files import patiently
 from ..runtime.outputs import scratch_beside
 from ..runtime.progress import Progress, Update, console
 from ..runtime.workers import Workers
-from ..subjects.inputs import Labels
+from ..subjects.schemes import Labels
 from .mean_atlas import mean_atlas
 from .registering import Inputs, paths_of
 
@@ -47,12 +50,20 @@ def build_atlas(
             atlas = _of_rodero(paths[0], paths[1:], progress)
         else:
             extra("mmgpy", "meshing", "Building an atlas")  # before any work
-            with Workers(workers, _WORKERS, scheduler) as pool:
+            with Workers(workers, _WORKERS, scheduler, progress) as pool:
                 atlas = mean_atlas(paths, labels, name, scratch, pool, progress)
         _check_output(out, overwrite)  # another run may have just finished
         atlas.save(scratch / ATLAS_FILE)
-        (scratch / ATLAS_FILE).replace(out)
+        _put_in_place(scratch / ATLAS_FILE, out)
     return load_atlas(out)
+
+
+def _put_in_place(finished: Path, out: Path) -> None:
+    try:
+        patiently(finished.replace, out)
+    except PermissionError as error:
+        spare = shutil.copyfile(finished, spare_name(out, ".npz"))
+        raise InputError(f"{out}: it could not be replaced ({error.strerror}). The new atlas is {spare}.") from error
 
 
 def _check_output(out: Path, overwrite: bool) -> None:

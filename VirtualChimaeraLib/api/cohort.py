@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
+from ..atlas.atlas import ATLAS_FILE
 from ..geometry.mesh import RegionMesh
 from ..runtime.errors import InputError, blaming
 from ..runtime.files import file_stem
@@ -22,6 +24,14 @@ class Cohort(OnAtlas):
         "assumed": [str],
         "model": {"fingerprint": str, "generator": str, "note": str, "subject_fingerprints": [str]},
     }
+
+    @classmethod
+    def files_of(cls, folder: Path) -> list[str]:
+        files = [ATLAS_FILE, TABLE, "preview.png"]
+        with suppress(InputError, OSError):
+            cohort = cls(folder)
+            files += [f"hearts/{file_stem(name)}.vtp" for name in cohort.ids]
+        return files
 
     @property
     def provenance(self) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from ..geometry.vtk_xml import write_mesh
 from ..metrics.measurements import ruler_of
 from ..runtime.archive import write_description
 from ..runtime.outputs import result_folder
+from ..runtime.progress import Progress, silent
 from ..runtime.tables import write_table
 from .cohort import TABLE, Cohort, heart_file
 from .model import Model
@@ -21,11 +22,11 @@ PICTURED = 6
 
 
 @contextmanager
-def new_cohort(folder: Path, atlas: Atlas, overwrite: bool) -> Iterator[Path]:
+def new_cohort(folder: Path, atlas: Atlas, overwrite: bool, progress: Progress = silent) -> Iterator[Path]:
     """Yield a draft to store hearts in, which `finish_cohort` must complete."""
-    with result_folder(folder, Cohort.MARKER, overwrite) as draft:
+    with result_folder(folder, Cohort.MARKER, overwrite, Cohort.files_of, progress=progress) as draft:
         (draft / "hearts").mkdir()
-        atlas.save(draft / ATLAS_FILE)
+        atlas.without_examples().save(draft / ATLAS_FILE)
         yield draft
 
 

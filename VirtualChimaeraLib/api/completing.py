@@ -17,7 +17,8 @@ from ..runtime.workers import one_thread
 from .cohort import Cohort
 from .cohort_writing import Entry, finish_cohort, new_cohort, store_heart
 from .model import Model
-from .study import Study, Subject
+from .study import Study
+from .subject_record import Subject
 
 MOST_SAMPLES = 1000
 _STAND_INS = 150
@@ -83,7 +84,7 @@ def complete_study(
         return rows
 
     def fill(folder: Path) -> None:
-        with new_cohort(folder, atlas, overwrite) as draft:
+        with new_cohort(folder, atlas, overwrite, progress) as draft:
             gaussian, left_out = gaussian_of(model, progress), {s.id for s in study.subjects if subject_ids is None}
             recipe: dict[str, Any] = {"completed_from": used, "samples": samples, "seed": seed}
 
@@ -95,12 +96,11 @@ def complete_study(
                         yield entry
                 if not done:
                     raise InputError(f"{study.path}: no subject has a valid completion. Check their fits.")
-                recipe["left_out"] = sorted(left_out - done)
+                left_out.difference_update(done)
+                recipe["left_out"] = len(left_out)
 
             finish_cohort(draft, model, entries(), recipe)
-            if recipe["left_out"]:
-                progress(
-                    Update(f"Left out, as not ok, excluded or without those parts: {', '.join(recipe['left_out'])}")
-                )
+            if left_out:
+                progress(Update(f"Left out, as not ok, excluded or without those parts: {', '.join(sorted(left_out))}"))
 
     return Cohort.made(out, fill)

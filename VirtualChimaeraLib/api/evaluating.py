@@ -1,27 +1,36 @@
 """Evidence that a cohort resembles real subjects."""
 
+import io
+from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..evaluation.comparison import LEAST_COVERAGE, LEAST_REAL, closeness, correlations, distributions, shape_figures
+from ..atlas.duplicates import originals
+from ..evaluation.checks import checks_of, real_parts
+from ..evaluation.comparison import closeness, correlations, distributions, shape_figures
 from ..evaluation.report import report_page
 from ..evaluation.trial import Truth, generalisation
+from ..export.pictures import gallery
 from ..geometry.validity import faults
 from ..metrics.measurements import ruler_of
 from ..runtime.archive import write_description
+from ..runtime.arrays import Array
 from ..runtime.errors import InputError
 from ..runtime.outputs import check_output, result_folder
 from ..runtime.progress import Meter, Progress, Update, console
 from ..runtime.workers import one_thread
 from .cohort import Cohort, load_cohort
+from .cohort_writing import PICTURED
 from .model import Model, bundled_models, load_model
-from .study import Study, load_study
+from .study import Studies, Study, load_studies, load_study
+from .subject_record import Subject
 
-MARKER = "metrics.json"
+MARKER, _PAGE = "metrics.json", "report.html"
 _HEARTS_OF_A_MODEL = 200
-_LEAST_SD_RATIO = 0.5
+_MOST_TOLD = 10  # copies, to whoever runs the evaluation
 
 
 @one_thread()
@@ -31,21 +40,20 @@ def evaluate(
     against: Study | str | Path,
     out: str | Path,
     model: Model | str | Path | None = None,
-    training: Study | str | Path | None = None,
+    training: Studies | None = None,
     overwrite: bool = False,
     progress: Progress = console,
 ) -> dict[str, Any]:
     """Compare a cohort, or 200 hearts of a model, with a study. Writes report.html and metrics.json, and returns those.
 
-    `model` adds generalisation for a cohort whose model is not bundled. `training` is the study that the model learnt
-    from, in which to look for copies if `against` is another.
+    `model` adds generalisation for a cohort whose model is not bundled. `training` is the study, or the studies, that
+    the model learnt from, in which to look for copies if `against` is another. The results name no subject.
     """
     check_output(Path(out), MARKER, overwrite)
     study = load_study(against)
-    patients = load_study(training) if training else study
-    for other in (study, patients):
-        if not other.usable():
-            raise InputError(f"{other.path}: has no usable subject. See its subjects.csv.")
+    studies = [study, *(load_studies(training) if training else ())]
+    if not study.usable():
+        raise InputError(f"{study.path}: has no usable subject. See its subjects.csv.")
     if isinstance(subject, Cohort) or (not isinstance(subject, Model) and Path(subject, Cohort.MARKER).is_file()):
         cohort = load_cohort(subject)
         source = _model_of(cohort, model)
@@ -54,25 +62,27 @@ def evaluate(
         study.check_atlas(source)
         cohort = source.generate(_HEARTS_OF_A_MODEL, progress=progress)
     atlas, ruler = cohort.atlas, ruler_of(cohort.atlas)
-    for other in (study, patients):
+    for other in studies:
         other.check_atlas(cohort)
 
+    # A completed heart bears its subject's id, so it goes by its place in the table.
+    names = [f"row {row + 1}" if "completed_from" in cohort.provenance else own for row, own in enumerate(cohort.ids)]
     virtual, shapes, invalid = [], [], dict[str, str]()
-    for name in Meter("Checking hearts", len(cohort), progress).over(cohort.ids):
-        heart = cohort[name]
+    for name, heart in Meter("Checking hearts", len(cohort), progress).over(zip(names, cohort, strict=True)):
         virtual.append(ruler.measure(heart.points))
         shapes.append(atlas.unmirrored(heart)[atlas.landmarks])
         if found := faults(heart):
             invalid[name] = "; ".join(found)
-    truths = _truths(study)
+    truths = [_truth(study, own) for own in study.usable()]
     real = [ruler.measure(truth.points, ruler.shown_by(truth.observed)) for truth in truths]
     errors = generalisation(source.shapes, truths, progress, f1=False) if source else {}
     progress(Update("Comparing shapes"))
     trained_on = set(cohort.provenance["model"]["subject_fingerprints"])
-    is_training = any(own.fingerprint in trained_on for own in patients.usable())
+    patients = {s.fingerprint: (own, s) for own in studies for s in own.subjects if s.fingerprint in trained_on}
+    known = [_truth(*patient) for patient in patients.values()]
     metrics = {
         "hearts": len(cohort),
-        "reference": _reference(study, trained_on),
+        "reference": _reference(study, trained_on, [patient for _, patient in patients.values()]),
         "measurements": distributions(virtual, real),
         "assumed": cohort.provenance["assumed"],
         "correlations": correlations(virtual, real, ruler.names[: len(atlas.anatomy.chambers) + 1]),
@@ -80,22 +90,54 @@ def evaluate(
             region: float(np.mean([row[0] for row in own.values()])) for region, own in errors.items()
         },
         "shapes": shape_figures(atlas, np.array(shapes), truths),
-        "closeness": {"to": "training" if is_training else "reference"}
-        | closeness(atlas, cohort.ids, np.array(shapes), truths if patients is study else _truths(patients)),
+        "closeness": {
+            "to": "training" if known else "reference",
+            "training_subjects_not_seen": len(trained_on) - len(known),
+            **_closeness(cohort, names, np.array(shapes), known or _stand_ins(studies, truths), progress),
+        },
         "invalid": invalid,
-        "provenance": cohort.provenance,
+        "provenance": _anonymous(cohort.provenance),
     }
-    metrics["checks"] = _checks(metrics, list(atlas.anatomy.volume_names.values()))
-    with result_folder(Path(out), MARKER, overwrite) as draft:
-        (draft / "report.html").write_text(
-            report_page(metrics, (cohort.path / "preview.png").read_bytes()), encoding="utf-8"
-        )
+    metrics["checks"] = checks_of(metrics, list(atlas.anatomy.volume_names.values()))
+    picture = io.BytesIO()
+    gallery(dict(zip(names[:PICTURED], cohort, strict=False)), atlas.anatomy).save(picture, "PNG")
+    with result_folder(Path(out), MARKER, overwrite, lambda _: [_PAGE]) as draft:
+        (draft / _PAGE).write_text(report_page(metrics, picture.getvalue()), encoding="utf-8")
         write_description(draft / MARKER, "evaluation", metrics)
     return metrics
 
 
-def _truths(study: Study) -> list[Truth]:
-    return [Truth(subject.id, *study.positions(subject)) for subject in study.usable()]
+def _truth(study: Study, subject: Subject) -> Truth:
+    return Truth(subject.id, *study.positions(subject))
+
+
+def _stand_ins(studies: list[Study], reference: list[Truth]) -> list[Truth]:
+    """Where no subject has a file that the model knows: the same people may have been saved again."""
+    return [_truth(study, subject) for study in studies[1:] for subject in study.usable()] or reference
+
+
+def _closeness(
+    cohort: Cohort, names: list[str], shapes: Array, truths: list[Truth], progress: Progress
+) -> dict[str, Any]:
+    figures, copied = closeness(cohort.atlas, shapes, truths)
+    if copied and not real_parts(cohort.provenance):
+        pairs = [f"{cohort.ids[heart]} copies {subject}" for heart, subject in copied.items()]
+        progress(
+            Update(f"Not in the report: {'; '.join(pairs[:_MOST_TOLD])}" + "; and more" * (len(pairs) > _MOST_TOLD))
+        )
+    return figures | {"copies": [copy | {"heart": names[copy["heart"]]} for copy in figures["copies"]]}
+
+
+def _anonymous(provenance: Mapping[str, Any]) -> dict[str, Any]:
+    """Without any subject's id, shape or file fingerprint. Format 1 kept ids as donors and as those left out."""
+    shown = dict(provenance)
+    shown["model"] = {key: own for key, own in shown["model"].items() if key != "subject_fingerprints"}
+    shown.pop("left_out", None)
+    if "donors" in shown:
+        shown["donors"] = list(shown["donors"])
+    if fixed := shown.get("request", {}).get("fixed"):
+        shown["request"] = shown["request"] | {"fixed": {"parts": fixed["parts"]}}
+    return shown
 
 
 def _model_of(cohort: Cohort, given: Model | str | Path | None) -> Model | None:
@@ -109,34 +151,19 @@ def _model_of(cohort: Cohort, given: Model | str | Path | None) -> Model | None:
     return found
 
 
-def _reference(study: Study, trained_on: set[str]) -> dict[str, Any]:
+def _reference(study: Study, trained_on: set[str], patients: list[Subject]) -> dict[str, Any]:
+    """`patients` are the training subjects that were given. A scan that was saved again is known by its shape."""
     usable = study.usable()
-    seen = sum(subject.fingerprint in trained_on for subject in usable)
+    repeats = originals([subject.signature for subject in (*patients, *usable)])
+    seen = sum(
+        subject.fingerprint in trained_on or repeats.get(index, index) < len(patients)
+        for index, subject in enumerate(usable, len(patients))
+    )
     statement = "The reference subjects were held out: the model was trained on none of their files."
     if seen:
         statement = (
             f"Not held out: the model was trained on {seen} of the {len(usable)} reference subjects, which flatters it."
         )
     kept = {subject.id for subject in usable}
-    left_out = {subject.id: subject.reason or "excluded" for subject in study.subjects if subject.id not in kept}
-    return {"subjects": len(usable), "held_out": not seen, "statement": statement, "left_out": left_out}
-
-
-def _checks(metrics: dict[str, Any], volumes: list[str]) -> dict[str, dict[str, Any]]:
-    coverages = [own["coverage"] for own in metrics["shapes"].values() if own["subjects"] >= LEAST_REAL]
-    ratios = [own["sd_ratio"] for name, own in metrics["measurements"].items() if name in volumes and "real" in own]
-    coverage, ratio, copies = (
-        float(np.mean(coverages or 0)),
-        min(ratios, default=0),
-        len(metrics["closeness"]["copies"]),
-    )
-    results = {
-        "validity": (not metrics["invalid"], f"{len(metrics['invalid'])} hearts are invalid"),
-        "coverage": (coverage >= LEAST_COVERAGE, f"coverage is {coverage:.0%}, where {LEAST_COVERAGE:.0%} is asked"),
-        "spread": (
-            ratio >= _LEAST_SD_RATIO,
-            f"the least varied chamber has {ratio:.2f} of the subjects' SD, where {_LEAST_SD_RATIO} is asked",
-        ),
-        "privacy": (not copies, f"{copies} hearts copy a {metrics['closeness']['to']} subject"),
-    }
-    return {name: {"passed": bool(passed), "text": text} for name, (passed, text) in results.items()}
+    left_out = Counter("excluded" if s.status == "ok" else s.status for s in study.subjects if s.id not in kept)
+    return {"subjects": len(usable), "held_out": not seen, "statement": statement, "left_out": dict(left_out)}

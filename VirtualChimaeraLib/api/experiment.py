@@ -14,7 +14,8 @@ from ..runtime.errors import InputError
 from ..runtime.files import replacing
 from ..runtime.outputs import check_output, claimed, result_folder
 from ..runtime.progress import Progress, console
-from .training import Studies, members_of, run_key, settings_for, subjects_of
+from .study import Studies
+from .training import members_of, run_key, settings_for, subjects_of
 
 MARKER = "experiment.json"
 
@@ -43,9 +44,9 @@ def experiment(
         raise InputError("The experiment needs 5 complete subjects and 2 samples. Register more subjects.")
     if not (folder / MARKER).is_file():
         check_output(folder, MARKER, overwrite=False)
-    with claimed(folder):
+    with claimed(folder) as work:
         if not (folder / MARKER).is_file():
-            with result_folder(folder, MARKER, overwrite=False) as draft:
+            with result_folder(folder, MARKER, overwrite=False, ledger=False) as draft:
                 write_description(draft / MARKER, "experiment", {"key": key})
         if read_description(folder / MARKER, "experiment", {"key": str})["key"] != key:
             raise InputError(f"{folder}: holds an experiment with other subjects or settings. Choose another folder.")
@@ -54,9 +55,9 @@ def experiment(
         for fold in range(FOLDS):
             unseen = [(index, *member) for index, member in enumerate(members) if folds[index] == fold]
             truths = [Truth(str(index), *study.positions(subject)) for index, study, subject in unseen]
-            run = Run(settings, device, progress, folder / "checkpoints" / str(fold))
+            run = Run(settings, device, progress, work / "checkpoints" / str(fold))
             results.append(run_fold(subjects[folds != fold], truths, samples, run, folder / f"fold-{fold + 1}"))
-        shutil.rmtree(folder / "checkpoints", ignore_errors=True)
+        shutil.rmtree(work / "checkpoints", ignore_errors=True)
 
         names = results[0]["pca"]["population"]["measurements"][0]
         tables = make_tables(

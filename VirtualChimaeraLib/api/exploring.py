@@ -49,7 +49,7 @@ def from_donors(model: Model, source: Study | str | Path, donors: Mapping[str, s
         points, observed = (array[layout.vertices] for array in study.positions(subject))
         frame = PartFrame(layout, part)
         parts[frame.rows] = frame.pose(points, observed)(points[frame.rows])
-    return _single(model, "chimaera", model.shapes.joined(parts), {"donors": dict(donors)}, out)
+    return _single(model, "chimaera", model.shapes.joined(parts), {"donors": list(donors)}, out)
 
 
 def _single(model: Model, name: str, points: Array, recipe: dict[str, Any], out: str | Path | None) -> Cohort:

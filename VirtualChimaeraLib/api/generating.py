@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..cohorts.specification import allotted
+from ..runtime.errors import InputError
 from ..runtime.outputs import check_output
 from ..runtime.progress import Meter, Progress, Update
 from ..runtime.workers import Workers, one_thread
@@ -40,16 +41,20 @@ def generate(
     order, count = _Order(model.path, model.description["fingerprint"], json.dumps(request)), request["hearts"]
     with one_thread():
         plan = _prepared(order)[1]
-    for note in plan.notes:
+    allotment = allotted(plan.strata, count)
+    served = set(allotment)
+    empty = [stratum.name for index, stratum in enumerate(plan.strata) if index not in served]
+    notes = [*plan.notes, *(f"The stratum '{name}' gets none of {count} hearts. Ask for more." for name in empty)]
+    for note in notes:
         progress(Update(note))
 
     def fill(folder: Path) -> None:
         with (
-            new_cohort(folder, model.atlas, overwrite) as draft,
-            Workers(workers, count // _HEARTS_PER_WORKER, scheduler) as pool,
+            new_cohort(folder, model.atlas, overwrite, progress) as draft,
+            Workers(workers, count // _HEARTS_PER_WORKER, scheduler, progress) as pool,
         ):
-            tasks = list(enumerate(allotted(plan.strata, count)))
-            recipe: dict[str, Any] = {"redraws": 0, "untangled": 0, "notes": plan.notes, "request": request}
+            tasks = list(enumerate(allotment))
+            recipe: dict[str, Any] = {"redraws": 0, "untangled": 0, "notes": notes, "request": request}
 
             def entries() -> Iterator[Entry]:
                 meter = Meter("Generating", count, progress)
@@ -67,6 +72,8 @@ def generate(
 @lru_cache(maxsize=1)
 def _prepared(order: _Order) -> tuple[Model, Plan]:
     model = Model(order.model)
+    if model.description["fingerprint"] != order.fingerprint:
+        raise InputError(f"{model.path}: it has been trained again since it was opened. Open it again.")
     model.atlas = replace(model.atlas)  # prepared afresh, on one thread as in any worker, so that it rounds alike
     return model, Plan(model, json.loads(order.request))
 

@@ -24,14 +24,17 @@ from ..meshing.mean_labels import Voter, likeliest, votes_on
 from ..priors.shape_prior import example_offsets
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError, explain
+from ..runtime.outputs import claimed
 from ..runtime.progress import Meter, Progress, Update
 from ..runtime.workers import Workers
 from ..subjects.evidence import Evidence
-from ..subjects.inputs import Labels, SubjectInput, find_subjects
+from ..subjects.inputs import find_subjects
 from ..subjects.reading import read_subject
-from ..subjects.schemes import IGNORE, Scheme, name_of, pairs_in, region_name, structure_named
-from .registering import fit_subjects, new_study
-from .study import Study, Subject
+from ..subjects.schemes import IGNORE, Labels, Scheme, name_of, pairs_in, region_name, structure_named
+from ..subjects.subject_input import SubjectInput
+from .registering import Unused, fit_subjects, new_study
+from .study import Study
+from .subject_record import Subject
 
 MOST_SUBJECTS = 60  # a mean of more is hardly better
 _ROUNDS = 2
@@ -43,7 +46,9 @@ _DICE_SLACK = 0.12  # below the median: a subject that fits worse is something e
 
 def mean_atlas(paths: list[Path], labels: Labels, name: str, scratch: Path, pool: Workers, progress: Progress) -> Atlas:
     anatomy = _anatomy_for(labels, name)
-    subjects = find_subjects(paths, Scheme.parse(labels, anatomy))
+    unused = Unused(scratch.parents[1])
+    subjects = find_subjects(paths, Scheme.parse(labels, anatomy), unused.note)
+    unused.report(progress)
     results = pool.map(_volumes_ml, subjects, lambda _: "reading it stopped the worker")
     read = dict(zip((s.id for s in subjects), Meter("Reading", len(subjects), progress).over(results), strict=True))
     anatomy, left_out = _shared_anatomy(anatomy, read)
@@ -60,7 +65,8 @@ def mean_atlas(paths: list[Path], labels: Labels, name: str, scratch: Path, pool
     atlas = _of_one(anatomy, replace(first, scheme=first.scheme.on(anatomy)))
     for number in range(_ROUNDS + 1):
         study = new_study(scratch / str(number), atlas)
-        fit_subjects(study, chosen, pool, False, _in_round(number, progress))
+        with claimed(study.path):
+            fit_subjects(study, chosen, pool, False, _in_round(number, progress))
         members, misfits = _members(study)
         _check_enough(len(members), left_out | misfits)
         if number < _ROUNDS:

@@ -1,10 +1,11 @@
 """A trained model, and its folder."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping
+import json
+from collections.abc import Iterable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..atlas.anatomy import ASSETS
 from ..atlas.atlas import ATLAS_FILE
@@ -23,8 +24,6 @@ if TYPE_CHECKING:
     from ..composition.composer import Composer
     from .cohort import Cohort
     from .study import Study
-
-Built = TypeVar("Built")
 
 BUNDLED_MODELS = ASSETS / "models"
 DEFAULT_MODEL = "tapered"
@@ -52,19 +51,20 @@ class Model(OnAtlas):
 
     @cached_property
     def layout(self) -> Layout:
-        return self._built("layout", partial(Layout.from_arrays, self.atlas))
+        with unpacking(self.path / "layout.npz", "layout"):
+            return Layout.from_arrays(self.atlas, self._archives["layout"])
 
     @cached_property
     def generator(self) -> Generator:
         with blaming(self.path):
             kind = generator_class(self.description["generator"])
-        return self._built("generator", partial(kind.from_arrays, self.layout))
+        return kind.from_arrays(self.layout, self._archives["generator"])
 
     @cached_property
     def composer(self) -> "Composer":
         from ..composition.composer import Composer
 
-        return self._built("composer", partial(Composer.from_arrays, self.layout))
+        return Composer.from_arrays(self.layout, self._archives["composer"])
 
     @cached_property
     def shapes(self) -> "ShapeMaker":
@@ -77,26 +77,32 @@ class Model(OnAtlas):
 
     @cached_property
     def _archives(self) -> dict[str, dict[str, Array]]:
+        """Checked against the fingerprint, so whatever then goes wrong with them is not the files' fault."""
         names = ("layout", "generator", "composer")[: 3 if self.needs_torch else 2]
         archives = {name: read_archive(self.path / f"{name}.npz", name)[1] for name in names}
-        if _fingerprint(archives) != self.description["fingerprint"]:
+        subjects = self._subjects if self.description["format_version"] > 1 else None
+        if _fingerprint(archives, subjects) != self.description["fingerprint"]:
             raise InputError(f"{self.path}: its files are not all of one model. Copy the whole folder again.")
         return archives
 
-    def _built(self, name: str, build: Callable[[dict[str, Array]], Built]) -> Built:
-        with unpacking(self.path / f"{name}.npz", name):
-            return build(self._archives[name])
+    @cached_property
+    def _subjects(self) -> tuple[list[dict[str, Any]], Array]:
+        description, arrays = read_archive(file := self.path / "subjects.npz", "subjects", "codes")
+        with unpacking(file, "subjects"):
+            expect(conforms(description, {"covariates": [{str: float | int | str}]}))
+        return description["covariates"], arrays["codes"]
 
     @cached_property
     def subjects(self) -> tuple[list[dict[str, Any]], Array]:
         """Each training subject's covariates, and its code."""
-        description, arrays = read_archive(file := self.path / "subjects.npz", "subjects")
-        with unpacking(file, "subjects"):
-            covariates, codes = description["covariates"], arrays["codes"].astype(float)
-            expect(
-                conforms(covariates, [{str: float | int | str}]), codes.shape == (len(covariates), self.generator.size)
-            )
-        return covariates, codes
+        covariates, codes = self._subjects
+        with unpacking(self.path / "subjects.npz", "subjects"):
+            expect(codes.shape == (len(covariates), self.generator.size))
+        return covariates, codes.astype(float)
+
+    @classmethod
+    def files_of(cls, folder: Path) -> list[str]:
+        return [ATLAS_FILE, "layout.npz", "generator.npz", "composer.npz", "subjects.npz"]
 
     @property
     def assumed(self) -> list[str]:
@@ -180,8 +186,8 @@ def write_model(
     archives = {"layout": generator.layout.arrays(), "generator": generator.arrays()} | (
         {"composer": composer} if composer else {}
     )
-    identity = {"fingerprint": _fingerprint(archives), "atlas": generator.layout.atlas.fingerprint}
-    with result_folder(folder, Model.MARKER, overwrite) as draft:
+    identity = {"fingerprint": _fingerprint(archives, subjects), "atlas": generator.layout.atlas.fingerprint}
+    with result_folder(folder, Model.MARKER, overwrite, Model.files_of) as draft:
         generator.layout.atlas.save(draft / ATLAS_FILE)
         for name, arrays in archives.items():
             write_archive(draft / f"{name}.npz", name, {}, arrays)
@@ -189,9 +195,19 @@ def write_model(
         write_description(draft / Model.MARKER, "model", {**description, **identity})
 
 
-def _fingerprint(archives: Mapping[str, Mapping[str, Array]]) -> str:
-    contents = b"".join(array.tobytes() for arrays in archives.values() for array in arrays.values())
-    return hashlib.sha256(contents).hexdigest()[:16]
+def _fingerprint(
+    archives: Mapping[str, Mapping[str, Array]], subjects: tuple[list[dict[str, Any]], Array] | None
+) -> str:
+    """Of all that decides which hearts a request gives. Format 1's covered neither `subjects` nor the arrays' names."""
+    digest = hashlib.sha256()
+    for arrays in archives.values():
+        for array in arrays.values():
+            digest.update(array.tobytes())
+    if subjects:
+        covariates, codes = subjects
+        shapes = [(name, array.shape) for arrays in archives.values() for name, array in arrays.items()]
+        digest.update(json.dumps([shapes, covariates]).encode() + codes.tobytes())
+    return digest.hexdigest()[:16]
 
 
 def bundled_models() -> list[str]:

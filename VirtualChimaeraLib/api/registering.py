@@ -1,35 +1,30 @@
 """Registering a batch of subjects into a study."""
 
-import hashlib
 import os
-import shutil
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import asdict, replace
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from ..atlas.atlas import ATLAS_FILE, Atlas, load_atlas
-from ..atlas.duplicates import originals
-from ..export.fit_preview import contact_sheet
-from ..registration.orientation import DECISIVE, Convention, Guess, mirror_evidence, pooled_convention
 from ..runtime.archive import write_description
 from ..runtime.errors import InputError
-from ..runtime.files import discard_drafts, replacing
-from ..runtime.outputs import WORK, check_output, claimed, result_folder
-from ..runtime.progress import Meter, Progress, Update, console
+from ..runtime.outputs import changing, check_output, claimed, result_folder
+from ..runtime.progress import Progress, Update, console
 from ..runtime.workers import Workers
-from ..subjects.inputs import Labels, SubjectInput, find_subjects
-from ..subjects.schemes import Scheme
+from ..subjects.inputs import find_subjects
+from ..subjects.kinds import SCAN_SLICE
+from ..subjects.schemes import Labels, Scheme
+from ..subjects.subject_input import SubjectInput
+from .editing import apply_changes, summarise, tally
+from .fitting import fit_tasks
 from .model import Model, load_model
-from .study import Study, Subject
-from .subject_tasks import Task, failed, fit_and_store, survey
+from .roster import Roster
+from .study import Study
+from .voting import check_handedness
 
 Inputs = str | Path | Iterable[str | Path]
 
 _SUBJECTS_PER_WORKER = 3
-_SURVEYS = (2, 6, 16)  # subjects of a source to look at; the next only if those before leave doubt
-_SHEET_SUBJECTS = 150
-_SUBJECT_FILES = {"fits": (".json", ".npz"), "hearts": (".vtp",), "previews": (".png",)}
 
 
 def register(
@@ -39,33 +34,44 @@ def register(
     out: str | Path | None = None,
     model: str | Path | Model | None = None,
     atlas: str | Path | None = None,
+    handedness: str | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
+    prune: bool = False,
     progress: Progress = console,
 ) -> Study:
     """Fit the atlas to every subject in some files, folders or manifests.
 
-    If `out` is a study already, its finished subjects stay and the others join them. A subject whose id is
-    there with other data is refused, unless `overwrite` is set.
+    If `out` is a study already, its finished subjects stay and the others join them. A subject whose id is there
+    with other data is refused, unless `overwrite` is set. `prune` removes the subjects that the inputs lack.
+    `handedness` states that the inputs' sources are "as-stored" or "mirrored", where by default they "vote".
     """
     if model is not None and atlas is not None:
         raise InputError("Both a model and an atlas were given. Give one: a model brings its own atlas.")
+    check_handedness(handedness)
     wanted = load_model(model).atlas if model else load_atlas(atlas) if atlas else None
 
     def fill(folder: Path) -> None:
-        if not (folder / Study.MARKER).is_file():
-            check_output(folder, Study.MARKER, overwrite=True)
+        check_output(folder, Study.MARKER, overwrite=True)
         with claimed(folder):
             earlier = Study(folder) if (folder / Study.MARKER).is_file() else None
             template = wanted or (earlier.atlas if earlier else load_atlas())
             if earlier:
                 earlier.check_atlas(template)
-            subjects = find_subjects(paths_of(inputs, absolute=bool(scheduler)), Scheme.parse(labels, template.anatomy))
-            with Workers(workers, len(subjects) // _SUBJECTS_PER_WORKER, scheduler) as pool:
+            unused = Unused(folder)
+            scheme = Scheme.parse(labels, template.anatomy)
+            batch = find_subjects(paths_of(inputs, absolute=bool(scheduler)), scheme, unused.note)
+            with Workers(workers, len(batch) // _SUBJECTS_PER_WORKER, scheduler, progress) as pool:
                 study = earlier or new_study(folder, template)
-                fit_subjects(study, subjects, pool, overwrite, progress)
-            _conclude(study, subjects, progress, is_new=not earlier)
+                roster, failures = fit_subjects(study, batch, pool, overwrite, progress, handedness)
+            unused.report(progress)
+            _check_some_fit(study, roster, failures, is_new=not earlier)
+            if prune:
+                apply_changes(study, dict.fromkeys(set(study.records()) - set(roster.inputs)), progress)
+                summarise(study)
+            _report(study, roster, failures, progress)
+            progress(Update(tally(study) + f"; {unused.count} files or folders were not used" * bool(unused.count)))
 
     return Study.made(out, fill)
 
@@ -75,31 +81,48 @@ def paths_of(inputs: Inputs, *, absolute: bool = False) -> list[Path]:
     return [path.absolute() for path in paths] if absolute else paths
 
 
+class Unused:
+    """The files among the inputs that no subject uses."""
+
+    def __init__(self, output: Path) -> None:
+        self._output, self._names = output.resolve(), defaultdict[tuple[Path, str], list[str]](list)
+
+    def note(self, path: Path, reason: str) -> None:
+        if not path.resolve().is_relative_to(self._output):
+            self._names[path.parent, reason].append(path.name)
+
+    @property
+    def count(self) -> int:
+        return sum(map(len, self._names.values()))
+
+    def report(self, progress: Progress) -> None:
+        for (folder, reason), names in self._names.items():
+            listed = f"{len(names)} files" if reason == SCAN_SLICE and len(names) > 3 else ", ".join(names)
+            progress(Update(f"not used: {folder}: {listed}: {reason}"))
+
+
 def fit_subjects(
-    study: Study, subjects: list[SubjectInput], pool: Workers, overwrite: bool, progress: Progress
-) -> None:
-    """Those that the study lacks. The caller has claimed its folder."""
-    tasks = _pending(study, subjects, overwrite)
-    if len(tasks) < len(subjects):
-        progress(Update(f"{len(subjects) - len(tasks)} of {len(subjects)} subjects are registered already"))
-    tasks = _with_conventions(study, tasks, pool, progress)
-    meter = None  # silent until something fits, so that an unusable batch ends in a single line
-    for done, record in enumerate(pool.map(fit_and_store, tasks, failed)):
-        study.write_record(record)
-        if meter or record.status != "failed":
-            meter = meter or Meter("Registering", len(tasks), progress, done)
-            meter.advance()
-    discard_drafts(study.path)
-    fitted = [record for record in study.records().values() if record.has_fit]
-    repeats = originals([record.signature for record in fitted])
-    study.update(duplicates={fitted[later].id: fitted[earlier].id for later, earlier in repeats.items()})
+    study: Study,
+    batch: list[SubjectInput],
+    pool: Workers,
+    overwrite: bool,
+    progress: Progress,
+    handedness: str | None = None,
+) -> tuple[Roster, dict[str, str]]:
+    """Those that the study lacks, with the reasons of any that failed. The caller has claimed its folder."""
+    roster = Roster(study, batch, overwrite)
+    if roster.finished:
+        progress(Update(f"{len(roster.finished)} of {len(batch)} subjects are registered already"))
+    apply_changes(study, roster.changes, progress, source_names=roster.source_names)
+    failures = fit_tasks(study, roster.tasks, roster.sources, pool, progress, handedness, roster.finished)
+    summarise(study)
+    return roster, failures
 
 
 def new_study(folder: Path, atlas: Atlas) -> Study:
-    with result_folder(folder, Study.MARKER, overwrite=False) as draft:
+    # A ledger would keep the ids of subjects that have since been renamed, and the records list the files anyway.
+    with result_folder(folder, Study.MARKER, overwrite=False, ledger=False) as draft:
         atlas.save(draft / ATLAS_FILE)
-        for name in _SUBJECT_FILES:
-            (draft / name).mkdir()
         description: dict[str, object] = {
             "atlas": atlas.fingerprint,
             "source_names": {},
@@ -111,83 +134,35 @@ def new_study(folder: Path, atlas: Atlas) -> Study:
     return Study(folder)
 
 
-def _pending(study: Study, subjects: list[SubjectInput], overwrite: bool) -> list[Task]:
-    """The subjects that still need a fit, with what is left of any earlier attempt at them removed."""
-    records = {record.id.casefold(): record for record in study.records().values()}
-    names, tasks = study.description["source_names"], []
-    next_arrival = 1 + max((record.arrival for record in records.values()), default=0)
-    for arrival, subject in enumerate(subjects, next_arrival):
-        old, fingerprint = records.get(subject.id.casefold()), subject.fingerprint()
-        if old and old.has_fit and old.fingerprint == fingerprint:
-            if subject.covariates and subject.covariates != old.covariates:
-                study.write_record(replace(old, covariates=subject.covariates))
-            continue
-        if old and old.status != "failed" and not overwrite:
-            raise InputError(
-                f"{subject.place}: {study.path} has other data for '{old.id}'. Use another id, or ask to overwrite it."
+def _check_some_fit(study: Study, roster: Roster, failures: Mapping[str, str], *, is_new: bool) -> None:
+    """Refuse a batch in which every subject failed, and leave no study that was made for it alone."""
+    failures = {name: study[name].reason for name in roster.inputs if study[name].status == "failed"} | dict(failures)
+    if len(failures) < len(roster.inputs):
+        return
+    if is_new and not any(subject.has_fit for subject in study.subjects):
+        with changing(study.path, lambda: [Study.MARKER, *Study.files_of(study.path)]):
+            pass
+    name, subject = next(iter(roster.inputs.items()))
+    others = f" The other {len(failures) - 1} failed too." * (len(failures) > 1)
+    raise InputError(f"{subject.place}: {failures[name]}{others}")
+
+
+def _report(study: Study, roster: Roster, failures: Mapping[str, str], progress: Progress) -> None:
+    """Say what needs attention."""
+    for subject in study.subjects:
+        place = roster.inputs[subject.id].place if subject.id in roster.inputs else subject.id
+        if subject.id in failures:
+            progress(Update(f"failed: {place}: {failures[subject.id]}"))
+        elif subject.status != "ok" and (subject.id in roster.inputs or subject.unlisted):
+            progress(Update(f"{subject.status}: {place}: {subject.reason}"))
+    if others := len(study) - len(roster.inputs):
+        progress(Update(f"{others} subjects of the study are not among these inputs. They stay unless you prune it"))
+    mirrored = Counter(subject.source for subject in study.subjects if subject.mirrored)
+    for source in sorted(roster.sources):
+        basis = study.description["conventions"].get(source, {}).get("basis")
+        if basis == "header":
+            progress(Update(f"One chamber cannot show whether {source} is mirrored, so its headers are believed"))
+        elif mirrored[source] and basis != "undecided":
+            progress(
+                Update(f"{mirrored[source]} of the subjects in {source} are mirror images; training corrects that")
             )
-        source = subject.source
-        if not subject.named_source:
-            source = names.setdefault(hashlib.sha256(os.fsencode(source)).hexdigest()[:12], f"source {len(names) + 1}")
-        tasks.append(
-            Task(study.path, subject, Subject(subject.id, "", "", source, subject.covariates, fingerprint, arrival))
-        )
-    for task in tasks:
-        if old := records.get(task.record.id.casefold()):
-            for folder, suffixes in _SUBJECT_FILES.items():
-                for suffix in suffixes:
-                    study.file_of(old.id, folder, suffix).unlink(missing_ok=True)
-    study.update(source_names=names)
-    return tasks
-
-
-def _with_conventions(study: Study, tasks: list[Task], pool: Workers, progress: Progress) -> list[Task]:
-    """Settle, once for each source, which way round it stores its subjects."""
-    conventions, by_source = study.description["conventions"], defaultdict(list)
-    for task in tasks:
-        by_source[task.record.source].append(task)
-    for source, own in by_source.items():
-        if source in conventions or len(own) == 1:
-            continue
-        votes: list[list[Guess]] = []
-        for start, stop in zip((0, *_SURVEYS), _SURVEYS, strict=False):
-            votes += filter(None, pool.map(survey, own[start:stop], lambda _: []))
-            if abs(sum(map(mirror_evidence, votes))) >= DECISIVE * max(len(votes), 4):
-                break
-            if votes and not start:
-                progress(Update(f"Finding the orientation of {source}"))
-        if len(votes) > 1:
-            conventions[source] = asdict(pooled_convention(votes))
-            study.update(conventions=conventions)
-    known = {source: Convention(**convention) for source, convention in conventions.items()}
-    return [replace(task, convention=known.get(task.record.source)) for task in tasks]
-
-
-def _conclude(study: Study, subjects: list[SubjectInput], progress: Progress, *, is_new: bool) -> None:
-    """Write the table and the contact sheet, and say what needs attention."""
-    study.write_table()
-    tiles = [(study.file_of(s.id, "previews", ".png"), _caption(s)) for s in study.subjects[:_SHEET_SUBJECTS]]
-    with replacing(study.path / "contact_sheet.png") as draft:
-        contact_sheet(tiles).save(draft, "PNG")
-
-    places = {subject.id.casefold(): subject.place for subject in subjects}
-    batch = [subject for subject in study.subjects if subject.id.casefold() in places]
-    if all(subject.status == "failed" for subject in batch):
-        if is_new and not any(subject.has_fit for subject in batch):
-            for entry in sorted(study.path.iterdir(), key=lambda entry: entry.name != Study.MARKER, reverse=True):
-                if entry.name != WORK:
-                    shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
-        others = f" The other {len(batch) - 1} failed too." if len(batch) > 1 else ""
-        raise InputError(f"{places[batch[0].id.casefold()]}: {batch[0].reason}{others}")
-    for subject in batch:
-        if subject.status != "ok":
-            progress(Update(f"{subject.status}: {places[subject.id.casefold()]}: {subject.reason}"))
-    for source, count in Counter(subject.source for subject in batch if subject.mirrored).items():
-        progress(Update(f"{count} of the subjects in {source} are mirror images; training corrects that"))
-    counts = Counter(subject.status for subject in study.subjects)
-    progress(Update(f"The study has {counts['ok']} ok, {counts['review']} to review and {counts['failed']} failed"))
-
-
-def _caption(subject: Subject) -> str:
-    figures = [f"{name} {subject.figures[name]:.2f}" for name in ("dice", "distance_mm") if name in subject.figures]
-    return ", ".join([f"{subject.id}: {subject.status}", *figures]) + f"\n{subject.remark}"

@@ -10,7 +10,7 @@ import numpy as np
 from ..cohorts.members import Drawer, FixedParts
 from ..cohorts.population import Population, group_of
 from ..cohorts.sampling import EXTREMES, SAMPLINGS
-from ..cohorts.specification import DEFAULTS, Stratum, conditions, read_specification, strata_of
+from ..cohorts.specification import DEFAULTS, Stratum, both, conditions, read_specification, strata_of
 from ..cohorts.steering import bounds_of
 from ..runtime.errors import InputError
 from .model import Model
@@ -26,7 +26,7 @@ def make_request(model: Model, file: str | Path | None, **given: Any) -> dict[st
     if stated.pop("model", model.description["fingerprint"]) != model.description["fingerprint"]:
         raise InputError(f"{file}: that cohort came from another model. Give that model too.")
     request = DEFAULTS | stated | {key: value for key, value in given.items() if value is not None}
-    request["where"] = conditions(stated.get("where")) | conditions(given["where"])
+    request["where"] = both(conditions(stated.get("where")), conditions(given["where"]))
     hearts, seed, sampling = request["hearts"], request["seed"], request["sampling"]
     if not isinstance(hearts, int | np.integer) or not 1 <= hearts <= MOST_HEARTS:
         raise InputError(f"A cohort cannot have {hearts or 0} hearts. Ask for 1 to {MOST_HEARTS:,}.")
@@ -38,11 +38,13 @@ def make_request(model: Model, file: str | Path | None, **given: Any) -> dict[st
         request["strata"] = [vars(stratum) for stratum in strata_of(None, request["strata"])]
     if request["fixed"] and "points" not in request["fixed"]:
         request["fixed"] = _with_points(model, request["fixed"])
+    elif request["fixed"]:
+        request["fixed"] = {key: request["fixed"].get(key) for key in ("parts", "points")}  # format 1 named the subject
     return request | {"hearts": int(hearts), "seed": int(seed)}
 
 
 def _with_points(model: Model, fixed: Any) -> dict[str, Any]:
-    """The fixed parts with their shape, so that the request no longer needs the study."""
+    """The fixed parts with their shape, so that the request no longer needs the study, and names nobody."""
     if not isinstance(fixed, Mapping) or set(fixed) != {"study", "subject", "parts"}:
         raise InputError("Fixed parts need a study, a subject and parts. Give all three.")
     study, layout = load_study(fixed["study"]), model.layout
@@ -54,7 +56,7 @@ def _with_points(model: Model, fixed: Any) -> dict[str, Any]:
     if not parts or not set(parts) <= set(subject.parts):
         raise InputError(f"'{subject.id}' shows only {', '.join(subject.parts)}. Fix some of those parts.")
     points = study.positions(subject)[0][layout.vertices[layout.rows_of(parts)]]
-    return {"subject": subject.id, "parts": parts, "points": base64.b64encode(points.astype("<f4").tobytes()).decode()}
+    return {"parts": parts, "points": base64.b64encode(points.astype("<f4").tobytes()).decode()}
 
 
 class Plan:

@@ -1,69 +1,51 @@
 """A folder of subjects, each with the atlas fitted to it."""
 
-import math
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
+from unicodedata import normalize
 
-import numpy as np
-
-from ..geometry.grid import Grid
+from ..atlas.atlas import ATLAS_FILE
 from ..geometry.mesh import RegionMesh
-from ..runtime.archive import expect, read_archive, read_description, unpacking, write_archive, write_description
+from ..runtime.archive import write_description
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
 from ..runtime.files import file_stem
 from ..runtime.outputs import claimed
+from ..runtime.progress import Progress, console
 from ..runtime.tables import write_table
 from .on_atlas import OnAtlas
+from .stored_fit import Outline, read_outline, read_positions
+from .subject_record import SEVERITY, Subject, read_record
 
-_SEVERITY = {"failed": 0, "review": 1, "ok": 2}
-_RECORD = dict.fromkeys(("id", "status", "reason", "source", "fingerprint"), str) | {
-    "covariates": {str: float | int | str},
-    "arrival": int,
-    "parts": [str],
-    "figures": {str: float | int},
-    "signature": [float],
-}
+TABLE, SHEET = "subjects.csv", "contact_sheet.png"
+# Each subject's files, as a folder and a suffix.
+RECORD, ARRAYS, HEART, PREVIEW = ("fits", ".json"), ("fits", ".npz"), ("hearts", ".vtp"), ("previews", ".png")
+SUBJECT_FILES = (RECORD, ARRAYS, HEART, PREVIEW)
 
-
-@dataclass(frozen=True)
-class Subject:
-    """What a study records about one subject. It holds no path, and nothing from a file's header."""
-
-    id: str
-    status: str
-    reason: str
-    source: str
-    covariates: dict[str, float | str]
-    fingerprint: str  # of its input
-    arrival: int  # the order in which subjects joined the study
-    parts: list[str] = field(default_factory=list)
-    mirrored: bool = False
-    figures: dict[str, float] = field(default_factory=dict)
-    signature: list[float] = field(default_factory=list)  # empty when there is no fit
-
-    @property
-    def has_fit(self) -> bool:
-        return bool(self.signature)
-
-    @property
-    def remark(self) -> str:
-        """Why it is not `ok`, and what was corrected: a moved slice makes a good fit look off."""
-        shift_mm = self.figures.get("largest_slice_shift_mm", 0)
-        corrections = ["mirrored"] * self.mirrored + [f"slices moved by up to {shift_mm:.0f} mm"] * (shift_mm >= 1)
-        return "; ".join(filter(None, [self.reason, *corrections]))
+UNDECIDED = (
+    "it is unclear whether its source is stored as mirror images. "
+    "Register more of that source's subjects, or state its handedness"
+)
+_OUTVOTED = "its source is stored the other way round than its fit assumed. Register it again"
+_UNLISTED = "its manifest no longer lists it. Remove it from the study, or put its row back"
 
 
-@dataclass(frozen=True, eq=False)
-class Outline:
-    """A subject's input as the fit saw it, for showing beside the fit: masks on a grid, or contour points."""
+def name_in_study(subject_id: str, folder: str, suffix: str) -> str:
+    return f"{folder}/{file_stem(subject_id)}{suffix}"
 
-    grid: Grid | None
-    masks: dict[str, Array]
-    points: Array
+
+def names_in_study(subject_id: str) -> list[str]:
+    return [name_in_study(subject_id, *kind) for kind in SUBJECT_FILES]
+
+
+def write_record(folder: Path, subject: Subject) -> None:
+    """Into a study, or into a draft of changes to one."""
+    file = folder / name_in_study(subject.id, *RECORD)
+    file.parent.mkdir(exist_ok=True)
+    write_description(file, "subject", {"subject": asdict(subject)})
 
 
 class Study(OnAtlas):
@@ -75,41 +57,67 @@ class Study(OnAtlas):
         "excluded": [str],
     }
 
+    @classmethod
+    def files_of(cls, folder: Path) -> list[str]:
+        return [ATLAS_FILE, TABLE, SHEET, *(name for own in cls(folder).records() for name in names_in_study(own))]
+
     def file_of(self, subject_id: str, folder: str, suffix: str) -> Path:
-        return self.path / folder / (file_stem(subject_id) + suffix)
+        return self.path / name_in_study(subject_id, folder, suffix)
 
     def records(self) -> dict[str, Subject]:
         """Every finished subject as its own fit left it, in order of arrival."""
-        subjects = map(_read_record, self.path.glob("fits/*.json"))
+        # Other programs leave hidden companions and copies under other names here.
+        found = {file: read_record(file) for file in self.path.glob("fits/[!.]*.json")}
+        subjects = [own for file, own in found.items() if _folded(file.stem) == _folded(file_stem(own.id))]
         return {subject.id: subject for subject in sorted(subjects, key=lambda subject: subject.arrival)}
 
     def write_record(self, subject: Subject) -> None:
-        write_description(self.file_of(subject.id, "fits", ".json"), "subject", {"subject": asdict(subject)})
+        write_record(self.path, subject)
+        self._forget()
 
     def update(self, **entries: Any) -> None:
         self.description |= entries
         write_description(self.path / self.MARKER, "study", self.description)
+        self._forget()
+
+    def reload(self) -> None:
+        """Catch up with what has been written to the folder since it was opened."""
+        self.description = Study(self.path).description
+        self._forget()
+
+    def _forget(self) -> None:
+        for name in ("subjects", "_by_id"):
+            vars(self).pop(name, None)
 
     @cached_property
     def subjects(self) -> list[Subject]:
         """Worst first."""
-        duplicates = self.description["duplicates"]
-        subjects = [
-            replace(s, status="review", reason=f"it duplicates {duplicates[s.id]}")
-            if s.id in duplicates and s.status == "ok"
-            else s
-            for s in self.records().values()
-        ]
+        subjects = map(self._judged, self.records().values())
         return sorted(
-            subjects, key=lambda s: (_SEVERITY[s.status], s.figures.get("dice", 1), -s.figures.get("distance_mm", 0))
+            subjects, key=lambda s: (SEVERITY[s.status], s.figures.get("dice", 1), -s.figures.get("distance_mm", 0))
         )
+
+    def _judged(self, subject: Subject) -> Subject:
+        """With the doubts that come from the rest of the study."""
+        doubts = [_UNLISTED] * subject.unlisted
+        if original := self.description["duplicates"].get(subject.id):
+            doubts.append(f"it duplicates {original}")
+        convention = self.description["conventions"].get(subject.source)
+        if convention and subject.source_mirrored is not None:
+            if convention.get("basis") == "undecided":
+                doubts.append(UNDECIDED)
+            elif convention["mirrored"] != subject.source_mirrored:
+                doubts.append(_OUTVOTED)
+        if not doubts or subject.status == "failed":
+            return subject
+        return replace(subject, status="review", reason="; ".join(filter(None, [subject.reason, *doubts])))
 
     def __len__(self) -> int:
         return len(self.subjects)
 
     def __getitem__(self, subject_id: str) -> Subject:
         if subject_id not in self._by_id:
-            raise InputError(f"{self.path}: has no subject '{subject_id}'. See its subjects.csv.")
+            raise InputError(f"{self.path}: has no subject '{subject_id}'. See its {TABLE}.")
         return self._by_id[subject_id]
 
     @cached_property
@@ -122,58 +130,63 @@ class Study(OnAtlas):
 
     def exclude(self, subject_ids: Iterable[str]) -> None:
         """Keep these subjects, and no others, out of training. Their fits stay."""
-        chosen = sorted(self[subject_id].id for subject_id in subject_ids)
         with claimed(self.path):
-            latest = Study(self.path)  # another run may have added subjects
-            latest.update(excluded=chosen)
-            latest.write_table()
-        self.description["excluded"] = chosen
+            self.reload()  # another run may have added subjects
+            self.update(excluded=sorted(self[subject_id].id for subject_id in subject_ids))
+            self.write_table()
+
+    def edit(
+        self,
+        *,
+        rename: Mapping[str, str] | None = None,
+        remove: Iterable[str] = (),
+        table: str | Path | None = None,
+        drop_columns: Iterable[str] = (),
+        progress: Progress = console,
+    ) -> None:
+        """Rename, describe anew or remove subjects. It needs none of their files, and keeps none of the old values.
+
+        `rename` maps old ids to new ones. `table` has an `id` column, and optionally `new_id` and `source`; its
+        other columns replace the covariates of the subjects that it lists. All changes are made, or none.
+        """
+        from .editing import edit
+
+        edit(self, rename or {}, remove, table, drop_columns, progress)
 
     def usable(self, *, include_review: bool = False) -> list[Subject]:
         """The subjects that training takes, in order of id."""
         statuses, excluded = ("ok", "review") if include_review else ("ok",), self.excluded
-        return sorted((s for s in self.subjects if s.status in statuses and s.id not in excluded), key=lambda s: s.id)
+        taken = (s for s in self.subjects if s.status in statuses and s.id not in excluded and not s.unlisted)
+        return sorted(taken, key=lambda s: s.id)
 
     def heart(self, subject_id: str) -> RegionMesh:
         """The fit, lying where the subject's input does."""
-        if not (subject := self[subject_id]).has_fit:
-            raise InputError(f"'{subject_id}' has no fit: {subject.reason}")
-        return self.read_heart(self.file_of(subject_id, "hearts", ".vtp"))
+        return self.read_heart(self._fitted_file(self[subject_id], HEART))
 
     def export(self, out: str | Path, *, format: str, **options: Any) -> Path:
         """Write the fits of the subjects that training takes, as `Cohort.export` does."""
         from .exporting import export
 
-        files = {subject.id: self.file_of(subject.id, "hearts", ".vtp") for subject in self.usable()}
+        files = {subject.id: self.file_of(subject.id, *HEART) for subject in self.usable()}
         return export(self, files, None, out, format, **options)
 
     def positions(self, subject: Subject) -> tuple[Array, Array]:
         """The (V, 3) fit with any mirroring undone, and which of its vertices were observed."""
-        file, shape = self.file_of(subject.id, "fits", ".npz"), self.atlas.mesh.points.shape
-        points, observed = read_archive(file, "fit", "points", "observed")[1].values()
-        with unpacking(file, "fit"):
-            expect(
-                points.shape == shape, observed.shape == shape[:1], observed.dtype == bool, np.isfinite(points).all()
-            )
-        return points, observed
-
-    def write_fit(self, subject_id: str, points: Array, observed: Array, outline: Outline) -> None:
-        arrays = {"points": points.astype(np.float32), "observed": observed, "contours": outline.points}
-        if outline.grid:
-            arrays |= {"origin": outline.grid.origin, "steps": outline.grid.steps}
-            arrays["masks"] = np.packbits(list(outline.masks.values()))
-        description = {"masks": list(outline.masks), "shape": outline.grid.shape if outline.grid else ()}
-        write_archive(self.file_of(subject_id, "fits", ".npz"), "fit", description, arrays)
+        return read_positions(self._fitted_file(subject, ARRAYS), len(self.atlas.mesh.points))
 
     def outline(self, subject_id: str) -> Outline:
-        description, arrays = read_archive(file := self.file_of(subject_id, "fits", ".npz"), "fit")
-        with unpacking(file, "fit"):
-            names, shape = description["masks"], tuple(description["shape"])
-            if not names:
-                return Outline(None, {}, arrays["contours"])
-            masks = np.unpackbits(arrays["masks"])[: len(names) * math.prod(shape)].view(bool).reshape(-1, *shape)
-            grid = Grid(shape, arrays["origin"], arrays["steps"])
-            return Outline(grid, dict(zip(names, masks, strict=True)), arrays["contours"])
+        return read_outline(self._fitted_file(self[subject_id], ARRAYS))
+
+    def _fitted_file(self, subject: Subject, kind: tuple[str, str]) -> Path:
+        if not subject.has_fit:
+            raise InputError(f"'{subject.id}' has no fit: {subject.reason}")
+        if not (file := self.file_of(subject.id, *kind)).is_file():
+            raise InputError(f"{file}: it has been deleted. Register '{subject.id}' again, or remove that subject.")
+        return file
+
+    def holds_fit(self, subject: Subject) -> bool:
+        """Whether it has a fit, and none of that fit's files has been deleted."""
+        return subject.has_fit and all((self.path / name).is_file() for name in names_in_study(subject.id))
 
     def write_table(self) -> None:
         rows, excluded = list[dict[str, Any]](), self.excluded
@@ -193,14 +206,12 @@ class Study(OnAtlas):
         taken = {column for row in rows for column in row}
         for row, subject in zip(rows, self.subjects, strict=True):
             row |= {f"manifest_{name}" if name in taken else name: value for name, value in subject.covariates.items()}
-        write_table(self.path / "subjects.csv", rows)
+        write_table(self.path / TABLE, rows)
 
 
-def _read_record(file: Path) -> Subject:
-    with unpacking(file, "subject"):
-        subject = Subject(**read_description(file, "subject", {"subject": _RECORD})["subject"])
-        expect(subject.status in _SEVERITY)
-    return subject
+def _folded(name: str) -> str:
+    """As file systems that ignore case, or take accents apart, see it."""
+    return normalize("NFC", name).casefold()
 
 
 def _yes(value: bool) -> str:
@@ -209,3 +220,10 @@ def _yes(value: bool) -> str:
 
 def load_study(path: str | Path | Study) -> Study:
     return path if isinstance(path, Study) else Study(path)
+
+
+Studies = Study | str | Path | Iterable[Study | str | Path]
+
+
+def load_studies(studies: Studies) -> list[Study]:
+    return [load_study(study) for study in ([studies] if isinstance(studies, Study | str | Path) else studies)]

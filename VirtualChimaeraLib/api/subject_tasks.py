@@ -1,96 +1,108 @@
 """The work on one subject, as a worker process does it."""
 
-import logging
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
-import numpy as np
-
+from ..atlas.atlas import ATLAS_FILE, Atlas, load_atlas
 from ..atlas.duplicates import signature_of
 from ..export.fit_preview import fit_preview
 from ..geometry.vtk_xml import write_mesh
 from ..metrics.measurements import ruler_of
 from ..registration.checks import check_evidence
-from ..registration.fit import adopt, fit_evidence
-from ..registration.orientation import Convention, Guess, coarse_fits
-from ..runtime.errors import InputError
+from ..registration.fit import Fit, adopt, fit_evidence
+from ..registration.orientation import Ballot, Convention, coarse_fits
+from ..runtime.errors import InputError, our_fault, traceback_of
 from ..runtime.files import replacing
 from ..subjects.evidence import Evidence
-from ..subjects.inputs import SubjectInput
 from ..subjects.reading import Placement, read_subject
-from ..subjects.schemes import name_of
-from .study import Outline, Study, Subject
+from ..subjects.subject_input import SubjectInput
+from .stored_fit import read_evidence, write_fit
+from .study import ARRAYS, HEART, PREVIEW, name_in_study
+from .subject_record import Subject
 
 
 @dataclass(frozen=True)
 class Task:
     study: Path
-    input: SubjectInput
+    input: SubjectInput | None  # None to use what the study has kept of it
     record: Subject  # what is known before fitting
     convention: Convention | None = None
 
 
-def survey(task: Task) -> list[Guess]:
-    """The ways that a subject may lie; none if it cannot be read, which fitting will then report."""
-    atlas = Study(task.study).atlas
-    try:
-        evidence = read_subject(task.input, atlas)
-        if not isinstance(evidence, Evidence):
-            return []
-        check_evidence(atlas, evidence)
-        return list(coarse_fits(atlas, evidence, None))
-    except Exception:
-        return []
+class Outcome(NamedTuple):
+    record: Subject
+    traceback: str = ""  # of a fault in this program
 
 
-def fit_and_store(task: Task) -> Subject:
-    """Fit one subject and write its files. The caller writes the record, which marks it finished."""
-    study = Study(task.study)
-    atlas, name = study.atlas, task.record.id
+def _evidence_of(task: Task, atlas: Atlas) -> Evidence | Placement:
+    if task.input:
+        return read_subject(task.input, atlas)
+    if kept := read_evidence(task.study / name_in_study(task.record.id, *ARRAYS)):
+        return kept
+    raise InputError("the study has not kept its contours. Register its file again.")
+
+
+def survey(task: Task) -> dict[str, Any] | None:
+    """A subject's ballot; none if it cannot be read, which fitting will then report."""
+    atlas = load_atlas(task.study / ATLAS_FILE)
+    with suppress(Exception):
+        if isinstance(evidence := _evidence_of(task, atlas), Evidence):
+            check_evidence(atlas, evidence)
+            return Ballot.of(atlas, evidence, list(coarse_fits(atlas, evidence, None))).to_json()
+    return None
+
+
+def fit_into(order: tuple[Task, Path]) -> Outcome:
+    """Fit one subject, and write its files into a folder of its own, from which the caller moves them."""
+    task, draft = order
+    atlas = load_atlas(task.study / ATLAS_FILE)
     try:
-        evidence = read_subject(task.input, atlas)
+        evidence = _evidence_of(task, atlas)
         if isinstance(evidence, Evidence):
-            fit = fit_evidence(atlas, evidence, task.convention)
+            fit, seen = fit_evidence(atlas, evidence, task.convention), evidence
         else:
-            fit = adopt(atlas, evidence.points, evidence.observed)
+            fit, seen = adopt(atlas, evidence.points, evidence.observed), None
     except InputError as error:
         return failed(task, str(error))
     except OSError as error:
         return failed(task, f"it cannot be opened ({error.strerror}). Check its permissions.")
     except MemoryError:
         return failed(task, "it needs more memory than is free. Crop it, or use fewer workers.")
-    except Exception as error:  # one odd subject must not end a batch
-        logging.getLogger(__name__).debug("Fitting %s failed", name, exc_info=True)
-        return failed(task, f"it could not be fitted ({type(error).__name__}). Check that its labels show this organ.")
+    except Exception as error:  # one subject must not end a batch
+        return Outcome(failed(task, our_fault(error)).record, traceback_of(error))
+    _write_files(draft, task.record.id, atlas, fit, seen)
+    return Outcome(_record_of(task, atlas, fit, seen))
 
+
+def _write_files(draft: Path, subject_id: str, atlas: Atlas, fit: Fit, evidence: Evidence | None) -> None:
+    heart, arrays, preview = (draft / name_in_study(subject_id, *kind) for kind in (HEART, ARRAYS, PREVIEW))
+    for file in (heart, arrays, preview):
+        file.parent.mkdir(parents=True, exist_ok=True)
     mesh = fit.mesh(atlas)
-    write_mesh(study.file_of(name, "hearts", ".vtp"), mesh)
-    study.write_fit(name, fit.unmirrored, fit.observed, _outline(evidence))
-    with replacing(study.file_of(name, "previews", ".png")) as draft:
-        fit_preview(mesh, evidence if isinstance(evidence, Evidence) else None, atlas.anatomy).save(draft, "PNG")
-    parts = atlas.parts_shown(fit.observed)
+    write_mesh(heart, mesh)
+    write_fit(arrays, fit.unmirrored, fit.observed, evidence)
+    with replacing(preview) as picture:
+        fit_preview(mesh, evidence, atlas.anatomy).save(picture, "PNG")
+
+
+def _record_of(task: Task, atlas: Atlas, fit: Fit, evidence: Evidence | None) -> Subject:
     ruler = ruler_of(atlas)
     measured = ruler.measure(fit.points, ruler.shown_by(fit.observed))
-    figures = {key: round(value, 4) for key, value in fit.figures.items()} | measured
+    assumed_mirrored = task.convention.mirrored if task.convention else fit.mirrored
     return replace(
         task.record,
         status=fit.status,
         reason=fit.reason,
-        parts=parts,
+        parts=atlas.parts_shown(fit.observed),
         mirrored=fit.mirrored,
-        figures=figures,
+        source_mirrored=assumed_mirrored if evidence else None,
+        figures={key: round(value, 4) for key, value in fit.figures.items()} | measured,
         signature=signature_of(atlas, fit.unmirrored),
     )
 
 
-def failed(task: Task, reason: str = "reading or fitting it stopped the worker. Save it again, or crop it.") -> Subject:
-    return replace(task.record, status="failed", reason=reason)
-
-
-def _outline(evidence: Evidence | Placement) -> Outline:
-    if isinstance(evidence, Placement):
-        return Outline(None, {}, np.zeros((0, 3)))
-    if (segmentation := evidence.segmentation) is None:
-        return Outline(None, {}, evidence.samples.points)
-    masks = {name_of(structure): mask for structure, mask in segmentation.masks.items()}
-    return Outline(segmentation.grid, masks, np.zeros((0, 3)))
+def failed(task: Task, reason: str = "reading or fitting it stopped the worker. Save it again, or crop it.") -> Outcome:
+    without_fit: dict[str, Any] = {"parts": [], "figures": {}, "signature": [], "source_mirrored": None, "ballot": None}
+    return Outcome(replace(task.record, status="failed", reason=reason, mirrored=False, **without_fit))

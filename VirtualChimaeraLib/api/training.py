@@ -4,6 +4,7 @@ import hashlib
 import shutil
 from collections.abc import Iterable
 from dataclasses import asdict, replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from .. import __version__
 from ..atlas.anatomy import Anatomy
 from ..atlas.duplicates import originals
 from ..atlas.layout import Layout
+from ..cohorts.covariates import SOURCE, Choice, choose_covariates
 from ..generators.choice import choose_generator
 from ..generators.interface import AUTO, Generator, generator_class
 from ..generators.parts import LEAST_SUBJECTS, Subjects
@@ -20,9 +22,9 @@ from ..runtime.errors import InputError
 from ..runtime.outputs import check_output, claimed
 from ..runtime.progress import Progress, Update, console
 from .model import Model, write_model
-from .study import Study, Subject, load_study
+from .study import Studies, Study, load_studies
+from .subject_record import Subject
 
-Studies = Study | str | Path | Iterable[Study | str | Path]
 _LEAST_RESOLUTION = 500
 _CHECKPOINTS = "checkpoints"
 
@@ -38,11 +40,15 @@ def train(
     steps: int | None = None,
     resolution: int | None = None,
     include_review: bool = False,
+    covariates: str | Iterable[str] | None = None,
     note: str = "",
     overwrite: bool = False,
     progress: Progress = console,
 ) -> Model:
     """Learn a population from the `ok` subjects of one or more studies. `note` is shown to the model's users.
+
+    `covariates`, such as "age,sex" or "none", are what cohorts can later be asked for, beside the source. By default
+    they are the columns that can describe a group, and none that holds names, free text, dates or record numbers.
 
     A run that was stopped resumes from its checkpoints when it is started again with the same `out`.
     """
@@ -52,20 +58,25 @@ def train(
         check_output(Path(out), Model.MARKER, overwrite)
     members = members_of(studies, include_review)
     settings = settings_for(members, preset, seed, steps, resolution)
+    sources, notes = _distinct_sources(members)
+    described = [{SOURCE: sources[study, s.source]} | s.covariates for study, s in members]
+    choice = choose_covariates(described, [subject.units for _, subject in members], covariates)
     subjects = subjects_of(members, settings)
 
     def fill(folder: Path) -> None:
         with claimed(folder) as work:
             check_output(folder, Model.MARKER, overwrite)
+            for text in (*notes, str(choice)):
+                progress(Update(text))
             run = Run(settings, device, progress, work / _CHECKPOINTS / run_key(members, settings) if out else None)
-            write_model(folder, *_learn(members, subjects, generator, note, run), overwrite)
+            write_model(folder, *_learn(members, subjects, choice, generator, note, run), overwrite)
             shutil.rmtree(work / _CHECKPOINTS, ignore_errors=True)
 
     return Model.made(out, fill)
 
 
 def _learn(
-    members: list[tuple[Study, Subject]], subjects: Subjects, generator: str, note: str, run: Run
+    members: list[tuple[Study, Subject]], subjects: Subjects, covariates: Choice, generator: str, note: str, run: Run
 ) -> tuple[dict[str, Any], Generator, dict[str, Array] | None, tuple[list[dict[str, Any]], Array]]:
     """The model's description, its generator, its composition networks, and its subjects' covariates and codes."""
     settings, progress = run.settings, run.progress
@@ -96,19 +107,38 @@ def _learn(
         "subjects": len(subjects),
         "subjects_by_part": dict(zip(subjects.layout.rows, subjects.parts_shown.sum(axis=0).tolist(), strict=True)),
         "couplings_from_prior": couplings,
+        "covariates": covariates.taken,
         **facts_about([subject for _, subject in members], subjects.layout.atlas.anatomy),
         "settings": asdict(settings),
         "version": __version__,
     }
-    known = [{"source": s.source} | s.covariates for _, s in members], trained.encode(subjects)
-    return description, trained, composer, known
+    return description, trained, composer, (covariates.of_subjects, trained.encode(subjects))
+
+
+def _distinct_sources(members: list[tuple[Study, Subject]]) -> tuple[dict[tuple[Study, str], str], list[str]]:
+    """Each source's name in the model, and a note for each that changes.
+
+    Every study numbers its unnamed sources from 1, so two of one number are one source only if they were one place.
+    """
+    sources = list(dict.fromkeys((study, subject.source) for study, subject in members))
+    spare = (name for n in count(1) if (name := f"source {n}") not in {source for _, source in sources})
+    names, by_place, notes = dict[tuple[Study, str], str](), dict[str, str](), []
+    for study, source in sources:
+        places = [place for place, name in study.description["source_names"].items() if name == source]
+        name = next((by_place[place] for place in places if place in by_place), "")
+        if not name:
+            name = next(spare) if places and source in names.values() else source
+        if name != source:
+            notes.append(f"{source} of {study.path} is {name} in the model")
+        names[study, source] = name
+        by_place |= dict.fromkeys(places, name)
+    return names, notes
 
 
 def facts_about(subjects: list[Subject], anatomy: Anatomy) -> dict[str, Any]:
     """What requests and reports need to know about the training subjects."""
     shown = {name: [s.figures[name] for s in subjects if name in s.figures] for name in anatomy.measurements()}
     return {
-        "covariates": ["source", *dict.fromkeys(name for subject in subjects for name in subject.covariates)],
         "measurements": {
             name: {"n": len(own), "min": min(own), "max": max(own)}
             for name, own in shown.items()
@@ -119,7 +149,7 @@ def facts_about(subjects: list[Subject], anatomy: Anatomy) -> dict[str, Any]:
 
 
 def members_of(studies: Studies, include_review: bool) -> list[tuple[Study, Subject]]:
-    opened = [load_study(study) for study in ([studies] if isinstance(studies, Study | str | Path) else studies)]
+    opened = load_studies(studies)
     if not opened:
         raise InputError("No study was given. Register some subjects first.")
     for study in opened:

@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, lru_cache
 from itertools import combinations
 from pathlib import Path
@@ -24,7 +24,20 @@ if TYPE_CHECKING:
 
 ATLAS_FILE = "atlas.npz"
 _LEAST_SHOWN = 0.1
-_ANATOMY = {"name": str, "parts": {str: [str]}, "chambers": {str: str}, "pools": [str], "colours": {str: [float]}}
+_ANATOMY = {
+    "name": str,
+    "parts": {str: [str]},
+    "chambers": {str: str},
+    "pools": [str],
+    "vessels": {str: str},
+    "openings": {str: str},
+    "colours": {str: [float]},
+}
+_DIMENSIONS = {
+    **dict.fromkeys(("inside", "outside", "tetrahedron_regions", "landmarks"), 1),
+    **dict.fromkeys(("points", "triangles", "interior", "tetrahedra"), 2),
+    "examples": 3,
+}
 BUNDLED_ATLAS = ASSETS / "heart_atlas.npz"
 
 
@@ -99,6 +112,10 @@ class Atlas:
         """The points that `placed` was given."""
         return mirror_image(mesh.points) if self.is_mirrored(mesh) else mesh.points
 
+    def without_examples(self) -> "Atlas":
+        """For a result that is passed on: the examples are its subjects' shapes. The bundled atlas's are public."""
+        return self if self.fingerprint == load_atlas().fingerprint else replace(self, examples=self.examples[:0])
+
     def save(self, path: Path) -> None:
         if self.file and self.file.is_file() and load_atlas(self.file) is self:  # far quicker than compressing again
             with replacing(path) as draft:
@@ -129,7 +146,10 @@ def load_atlas(path: str | Path | None = None) -> Atlas:
 def _load(path: Path, modified_ns: int) -> Atlas:
     description, stored = read_archive(path, "atlas")
     with unpacking(path, "atlas"), blaming(path):
-        expect(conforms(description["anatomy"], _ANATOMY))
+        expect(conforms(description, {"anatomy": _ANATOMY}), set(stored) == set(_DIMENSIONS))
+        expect(set(description["anatomy"]) <= {*_ANATOMY, "unmeasured"})
+        expect(*(array.ndim == _DIMENSIONS[name] and array.shape[1:2] != (0,) for name, array in stored.items()))
+        expect(stored["points"].shape[1] == stored["interior"].shape[1] == stored["examples"].shape[2] == 3)
         anatomy = Anatomy(**description["anatomy"])
         arrays = {
             name: np.array(a, float if a.dtype.kind == "f" else np.int64, order="C") for name, a in stored.items()
@@ -155,7 +175,8 @@ def _check(atlas: Atlas) -> None:
     ]
     named = [*anatomy.chambers.values(), *anatomy.pools, *anatomy.vessels.values(), *anatomy.vessels, *anatomy.openings]
     expect(
-        *(a.shape == shape and a.dtype.kind == "i" and a.min() >= 0 and a.max() < end for a, shape, end in ranges),
-        atlas.nodes.shape[1] == 3 and np.isfinite(atlas.nodes).all() and np.isfinite(atlas.examples).all(),
+        *(a.size and a.shape == shape and a.dtype.kind == "i" for a, shape, _ in ranges),
+        *(((a >= 0) & (a < end)).all() for a, _, end in ranges),
+        np.isfinite(atlas.nodes).all() and np.isfinite(atlas.examples).all(),
         set(named) <= set(mesh.regions) and set(anatomy.chambers) <= set(anatomy.parts) == set(anatomy.colours),
     )

@@ -35,10 +35,9 @@ class Untangler:
         points = points.astype(np.float32)
         if not np.isfinite(points).all():
             return None
-        scale = radius_of(points) / self._atlas.radius_mm
-        self._calls += 1
-        if self._calls > _CALLS_BEFORE_PROOF and self.proves(points, scale):
+        if self.is_proved(points):
             return points
+        scale = radius_of(points) / self._atlas.radius_mm
         for attempt in range(_ROUNDS):
             mesh = self._atlas.mesh.moved_to(points)
             spots = np.unique(mesh.triangles[faulty_triangles(points, mesh.triangles)])
@@ -46,6 +45,11 @@ class Untangler:
                 return points if min(mesh.volumes_ml().values()) > 0 else None
             self._relax(points, spots, self._atlas.radius_mm * _FIRST_REACH * _GROWTH**attempt, scale)
         return None
+
+    def is_proved(self, points: Array) -> bool:
+        """Try the quick proof, once enough shapes have come to repay preparing it."""
+        self._calls += 1
+        return self._calls > _CALLS_BEFORE_PROOF and self.proves(points, radius_of(points) / self._atlas.radius_mm)
 
     def proves(self, points: Array, scale: float) -> bool:
         """A quick proof of validity, which holds for most shapes. False proves nothing.

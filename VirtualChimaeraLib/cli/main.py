@@ -3,20 +3,24 @@
 import signal
 import sys
 from collections.abc import Sequence
-from concurrent.futures import BrokenExecutor
 from pathlib import Path
 from typing import Any
 
 import VirtualChimaeraLib as vc
 
-from ..runtime.errors import InputError, explain
+from ..runtime.errors import EXPECTED, explain
 from .parser import PROGRAM, build_parser
+
+_VERDICTS = {True: "passed", False: "FAILED", None: "not checked"}
 
 
 def _execute(command: str, options: dict[str, Any]) -> None:
     match command:
         case "register":
             vc.register(**options)
+        case "edit":
+            options["rename"] = dict(options.get("rename", ()))
+            vc.load_study(options.pop("study")).edit(**options)
         case "train":
             vc.train(**options)
         case "generate":
@@ -30,7 +34,7 @@ def _execute(command: str, options: dict[str, Any]) -> None:
             vc.load_model(options.pop("model", None)).complete(**options)
         case "evaluate":
             for check in vc.evaluate(**options)["checks"].values():
-                print(f"{'passed' if check['passed'] else 'FAILED'}: {check['text']}")
+                print(f"{_VERDICTS[check['passed']]}: {check['text']}")
         case "experiment":
             vc.experiment(**options)
         case "export":
@@ -41,17 +45,18 @@ def _execute(command: str, options: dict[str, Any]) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """0 when done, also if some subjects failed; 2 for bad input or nothing usable."""
+    """0 when done, also if some subjects failed; 2 for bad input or nothing usable; 1 for a fault in the program."""
     options = vars(build_parser().parse_args(arguments))
+    result = options.get("out") or options["study"]
     try:
         _execute(options.pop("command"), options)
-    except (InputError, OSError, MemoryError, BrokenExecutor) as error:
+    except Exception as error:
         print(f"{PROGRAM}: {explain(error)}", file=sys.stderr)
-        return 2
+        return 2 if isinstance(error, EXPECTED) else 1
     except KeyboardInterrupt:
         print(f"\n{PROGRAM}: stopped", file=sys.stderr)
         return 130
-    print(f"Wrote {options['out']}")
+    print(f"Wrote {result}")
     return 0
 
 

@@ -44,13 +44,36 @@ def build_parser() -> argparse.ArgumentParser:
     register.add_argument(
         "--labels", metavar="SCHEME", help="mmwhs, totalsegmentator, acdc, mnms, hvsmr, or a list: 1=la_blood,2=lv_wall"
     )
+    register.add_argument(
+        "--handedness",
+        choices=["vote", "as-stored", "mirrored"],
+        help="whether these inputs are stored as mirror images (default: each source's subjects vote)",
+    )
+    register.add_argument("--prune", action="store_true", help="remove the study's subjects that the inputs lack")
     template = register.add_mutually_exclusive_group()
     template.add_argument("--model", type=_path, help="use this model's atlas")
     template.add_argument("--atlas", type=_path, help="use this atlas file (default: the bundled heart)")
 
+    summary = "rename, describe anew or remove a study's subjects, without their files"
+    edit = commands.add_parser("edit", help=summary, description=summary, argument_default=argparse.SUPPRESS)
+    edit.add_argument("study", type=_path, metavar="STUDY")
+    edit.add_argument("--rename", nargs=2, action="append", metavar=("OLD", "NEW"), help="may be repeated")
+    edit.add_argument("--remove", nargs="+", action="extend", metavar="ID", help="delete these subjects and their fits")
+    edit.add_argument(
+        "--table", type=_path, metavar="FILE", help="a table of id, and any of new_id, source and all the covariates"
+    )
+    edit.add_argument(
+        "--drop-columns", nargs="+", action="extend", metavar="NAME", help="delete these covariates from every subject"
+    )
+
     train = command("train", "learn a population from studies; run again to resume", "MODEL")
     train.add_argument("--generator", metavar="NAME", help="auto (default), tapered, pca, independent or dependent")
     train.add_argument("--include-review", action="store_true", help="also learn from subjects marked review")
+    train.add_argument(
+        "--covariates",
+        metavar="NAMES",
+        help="such as age,sex, or none (default: the columns that describe groups, and none that could name a person)",
+    )
     train.add_argument("--note", metavar="TEXT", help="tell the model's users whom it knows")
     experiment = command(
         "experiment", "compute the paper's Tables I-IV in three folds; run again to resume", "DIR", replaceable=False
@@ -96,7 +119,11 @@ def build_parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--against", required=True, type=_path, metavar="STUDY")
     evaluate.add_argument("--model", type=_path, help="the cohort's model, for generalisation")
     evaluate.add_argument(
-        "--training", type=_path, metavar="STUDY", help="where to look for copies (default: --against)"
+        "--training",
+        type=_path,
+        action="append",
+        metavar="STUDY",
+        help="a study that the model learnt from, in which to look for copies; may be repeated",
     )
 
     complete = command("complete", "give each subject its likeliest whole heart, in place", "COHORT")
@@ -126,6 +153,7 @@ def build_parser() -> argparse.ArgumentParser:
     export.add_argument("--spacing", dest="spacing_mm", type=float, metavar="MM", help="of a label map (default: 1)")
     export.add_argument("--grid", type=_path, metavar="IMAGE", help="write label maps on this image's voxels")
     export.add_argument("--centre", action="store_true", help="move each heart to the middle of that image")
+    export.add_argument("--crop", action="store_true", help="let that image cut hearts off, which else fails them")
 
     atlas = command("atlas", "build an atlas of any organ of several parts from its label maps", "ATLAS", parallel=True)
     atlas.add_argument("inputs", nargs="+", type=_path, metavar="INPUT", help="files, folders or a manifest table")

@@ -10,9 +10,10 @@ from ..generators.interface import Generator
 from ..geometry.similarity import Similarity, rigid_moves
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
-from .specification import Condition
+from ..subjects.covariates import Value, text_of
+from .covariates import LEAST_GROUP, SOURCE, shared_values, why_personal
+from .specification import Condition, choices_of, target_of
 
-LEAST_GROUP = 3
 _NEAREST = 12  # subjects that stand for a target value of a covariate
 _POOLED_SUBJECTS = 3  # the whole population's covariance counts for this many members of a group
 _FIXED_NOISE, _FIXED_STRIDE = 0.03, 8  # of the atlas's radius, on every eighth row
@@ -50,31 +51,35 @@ class Population:
 def group_of(covariates: Sequence[Mapping[str, Any]], where: Mapping[str, Condition]) -> list[int]:
     """The training subjects that meet every condition."""
     chosen = list(range(len(covariates)))
-    for name, condition in sorted(where.items(), key=lambda item: isinstance(item[1], float)):  # targets last
+    for name, condition in sorted(where.items(), key=lambda item: target_of(item[1]) is not None):  # targets last
         values = {index: covariates[index][name] for index in chosen if name in covariates[index]}
-        numbers = {index: value for index, value in values.items() if not isinstance(value, str)}
-        if isinstance(condition, list):
-            wanted = {choice.casefold() for choice in condition}
-            chosen = [
-                i for i, value in values.items() if (f"{value:g}" if i in numbers else value).casefold() in wanted
-            ]
-        elif isinstance(condition, tuple):
-            low, high = condition
-            chosen = [
-                i for i, value in numbers.items() if (low is None or value >= low) and (high is None or value <= high)
-            ]
-        else:
-            chosen = _nearest(numbers, condition)
+        chosen = _meeting(values, condition)
         if len(chosen) < LEAST_GROUP:
-            have = (
-                f"{min(numbers.values()):g} to {max(numbers.values()):g}"
-                if numbers
-                else ", ".join(sorted(set(values.values()))[:20])
-            )
-            raise InputError(
-                f"Fewer than {LEAST_GROUP} training subjects meet the condition on {name}. They have: {have}."
-            )
+            column = [own[name] for own in covariates if name in own]
+            offer = "" if name != SOURCE and why_personal(name, column) else _offer(values)
+            raise InputError(f"Fewer than {LEAST_GROUP} training subjects meet the condition on {name}.{offer}")
     return chosen
+
+
+def _meeting(values: Mapping[int, Value], condition: Condition) -> list[int]:
+    numbers = {index: value for index, value in values.items() if not isinstance(value, str)}
+    if isinstance(condition, tuple):
+        low, high = condition
+        return [i for i, value in numbers.items() if (low is None or value >= low) and (high is None or value <= high)]
+    if numbers and (target := target_of(condition)) is not None:
+        return _nearest(numbers, target)
+    wanted = {choice.casefold() for choice in choices_of(condition)}
+    return [index for index, value in values.items() if text_of(value).casefold() in wanted]
+
+
+def _offer(values: Mapping[int, Value]) -> str:
+    """What could be asked for instead. A model of format 1 holds every column, so only what groups share is told."""
+    shared = list(shared_values(values).values())
+    if not shared:
+        return ""
+    if isinstance(shared[0], str):
+        return f" They have: {', '.join(sorted(set(map(text_of, shared)))[:20])}."
+    return f" They have: {min(shared):g} to {max(shared):g}."
 
 
 def _nearest(numbers: Mapping[int, float], target: float) -> list[int]:

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 from ..runtime.archive import conforms
 from ..runtime.errors import InputError, blaming
 from ..runtime.tables import column_name, read_text
+from ..subjects.covariates import text_of
 
 # A range whose ends may be open, a target, or the accepted values of a category.
 Condition: TypeAlias = tuple[float | None, float | None] | float | list[str]
@@ -36,6 +37,7 @@ _SHAPES: dict[str, list[Any]] = {
         {"points": str, "parts": [str]},
     ],
 }
+TARGET_TOLERANCE = 0.01
 _NUMBER = r"\s*([+-]?(?:\d+(?:\.\d+)?|\.\d+)(?:e[+-]?\d+)?)?\s*"
 
 
@@ -95,8 +97,8 @@ def _condition(name: str, value: Any) -> Condition:
     if isinstance(value, str):
         if ends := re.fullmatch(rf"{_NUMBER}\.\.{_NUMBER}", value):
             value = [None if end is None else float(end) for end in ends.groups()]
-        elif value.strip() and re.fullmatch(_NUMBER, value):
-            value = float(value)
+        elif value.strip() and re.fullmatch(_NUMBER, value) and text_of(float(value)) == value.strip():
+            value = float(value)  # 01.10 stays text, which a measurement can still take for a number
         else:
             value = [choice.strip() for choice in value.split("|")]
     if isinstance(value, int | float) and math.isfinite(value):
@@ -114,8 +116,53 @@ def _condition(name: str, value: Any) -> Condition:
     raise InputError(f"The condition on {name} is not a range from low to high, a number or a name. Correct it.")
 
 
+def target_of(condition: Condition) -> float | None:
+    """The one number that a condition names, if it does."""
+    if isinstance(condition, list) and len(condition) == 1 and condition[0] and re.fullmatch(_NUMBER, condition[0]):
+        return float(condition[0])
+    return condition if isinstance(condition, float) else None
+
+
+def choices_of(condition: float | list[str]) -> list[str]:
+    return condition if isinstance(condition, list) else [text_of(condition)]
+
+
+def both(first: Mapping[str, Condition], second: Mapping[str, Condition]) -> dict[str, Condition]:
+    """Conditions that hold where all of both sets do."""
+    shared = {name: _overlap(first[name], second[name]) for name in first if name in second}
+    if clash := next((name for name, overlap in shared.items() if overlap is None), None):
+        texts = " and ".join(_text(own[clash]) for own in (first, second))
+        raise InputError(f"No heart can meet both conditions on {clash}, {texts}. Change one of them.")
+    return {**first, **second, **{name: overlap for name, overlap in shared.items() if overlap is not None}}
+
+
+def _overlap(first: Condition, second: Condition) -> Condition | None:
+    if first == second:
+        return first
+    if not isinstance(first, tuple) and not isinstance(second, tuple):
+        wanted = {choice.casefold() for choice in choices_of(second)}
+        return [choice for choice in choices_of(first) if choice.casefold() in wanted] or None
+    ranges = [own for condition in (first, second) if (own := _range_of(condition))]
+    low = max((low for low, _ in ranges if low is not None), default=None)
+    high = min((high for _, high in ranges if high is not None), default=None)
+    return (low, high) if len(ranges) == 2 and (low is None or high is None or low < high) else None
+
+
+def _range_of(condition: Condition) -> tuple[float | None, float | None] | None:
+    if (target := target_of(condition)) is None:
+        return condition if isinstance(condition, tuple) else None
+    slack = TARGET_TOLERANCE * abs(target) or 1e-9
+    return target - slack, target + slack
+
+
+def _text(condition: Condition) -> str:
+    if isinstance(condition, tuple):
+        return "..".join("" if end is None else text_of(end) for end in condition)
+    return "|".join(choices_of(condition))
+
+
 def strata_of(where: Where, strata: Iterable[Mapping[str, Any]] | None) -> list[Stratum]:
-    """Each stratum with the common conditions too; its own come first where both name the same thing."""
+    """Each stratum with the common conditions too."""
     common, made = conditions(where), []
     for number, entry in enumerate(strata or [{"name": "", "share": 1}], start=1):
         share = entry.get("share") if isinstance(entry, Mapping) else None
@@ -123,7 +170,9 @@ def strata_of(where: Where, strata: Iterable[Mapping[str, Any]] | None) -> list[
             raise InputError(
                 f"Stratum {number} is malformed. Give it a positive share, and optionally a name and a where."
             )
-        made.append(Stratum(str(entry.get("name", number)), share, common | conditions(entry.get("where"))))
+        name = str(entry.get("name", number))
+        with blaming(f"Stratum '{name}'"):
+            made.append(Stratum(name, share, both(common, conditions(entry.get("where")))))
     return made
 
 

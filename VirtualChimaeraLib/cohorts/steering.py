@@ -11,19 +11,19 @@ from scipy.special import ndtr, ndtri
 
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
-from .specification import Condition
+from .specification import TARGET_TOLERANCE, Condition, choices_of, target_of
 
 FARTHEST_SD = 4.0
-TARGET_TOLERANCE = 0.01
 _SWEEPS, _STEPS = 40, 8
 _SLACK = 0.002  # in the logarithm: keeps measurements that determine each other from making a singular Gaussian
 
 
 def bounds_of(name: str, condition: Condition) -> tuple[float, float]:
-    if isinstance(condition, list):
-        raise InputError(f"'{condition[0]}' is no value for {name}. Give a number or a range, such as 150..200.")
-    if isinstance(condition, float):
-        return condition * (1 - TARGET_TOLERANCE), condition * (1 + TARGET_TOLERANCE)
+    if (target := target_of(condition)) is not None:
+        return target * (1 - TARGET_TOLERANCE), target * (1 + TARGET_TOLERANCE)
+    if not isinstance(condition, tuple):
+        text = "|".join(choices_of(condition))
+        raise InputError(f"'{text}' is no value for {name}. Give a number or a range, such as 150..200.")
     return condition[0] or 0.0, np.inf if condition[1] is None else condition[1]
 
 

@@ -87,8 +87,11 @@ def shape_figures(atlas: Atlas, shapes: Array, truths: Sequence[Truth]) -> dict[
     return figures
 
 
-def closeness(atlas: Atlas, ids: Sequence[str], shapes: Array, truths: Sequence[Truth]) -> dict[str, Any]:
-    """How near each heart comes to a subject, over all that the subject shows, and which are as good as copies."""
+def closeness(atlas: Atlas, shapes: Array, truths: Sequence[Truth]) -> tuple[dict[str, Any], dict[int, str]]:
+    """How near each heart comes to a subject, over all that the subject shows, and which are as good as copies.
+
+    Hearts go by their index. Whom each copies is returned apart, as the figures are for passing on.
+    """
 
     def to_each(candidates: Array, most: int | None = None) -> Array:
         masks = [truth.observed[atlas.landmarks] & (np.arange(len(atlas.landmarks)) < 300) for truth in truths]
@@ -105,18 +108,12 @@ def closeness(atlas: Atlas, ids: Sequence[str], shapes: Array, truths: Sequence[
     )
     np.fill_diagonal(between, np.inf)
     usual = float(np.median(between.min(axis=1))) if len(truths) > 1 else 0.06 * atlas.radius_mm
-    copies = [
-        {
-            "heart": ids[heart],
-            "subject": truths[int(table[:, heart].argmin())].id,
-            "distance_mm": float(table[:, heart].min()),
-        }
-        for heart in np.flatnonzero(table.min(axis=0) < COPY_SHARE * usual).tolist()
-    ]
     nearest = table.min(axis=0)
-    return {
+    copies = np.flatnonzero(nearest < COPY_SHARE * usual).tolist()
+    figures = {
         "least_mm": float(nearest.min()),
         "median_mm": float(np.median(nearest)),
         "between_subjects_mm": usual,
-        "copies": copies,
+        "copies": [{"heart": heart, "distance_mm": float(nearest[heart])} for heart in copies],
     }
+    return figures, {heart: truths[int(table[:, heart].argmin())].id for heart in copies}

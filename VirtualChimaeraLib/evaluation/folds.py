@@ -89,7 +89,7 @@ def run_fold(known: Subjects, truths: Sequence[Truth], samples: int, run: Run, f
             "reconstructed": source.encode(unseen[unseen.complete]),
             "drawn": rng.uniform(-2, 2, (samples, source.size)),
         }
-        return {kind: seam_gaps(source, composer().stages, maker(source), own) for kind, own in codes.items()}
+        return {kind: seam_gaps(source, composer().stages, own) for kind, own in codes.items()}
 
     tasks: dict[str, Callable[[], dict[str, Any]]] = {method: partial(trial, method) for method in METHODS}
     results = {}

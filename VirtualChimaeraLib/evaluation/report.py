@@ -13,7 +13,7 @@ body { font: 15px/1.45 system-ui, sans-serif; max-width: 980px; margin: 2em auto
 table { border-collapse: collapse; margin: .6em 0 } img { max-width: 100% } h2 { margin-top: 1.6em }
 th, td { padding: 3px 12px 3px 0; border-bottom: 1px solid #ddd; text-align: left; vertical-align: top }
 svg { font-size: 11px; margin: 0 8px 8px 0 } pre { white-space: pre-wrap; overflow-wrap: anywhere; font-size: 12px }
-.fail { color: #b00020; font-weight: bold } .pass { color: #1b6e36 }
+.fail { color: #b00020; font-weight: bold } .pass { color: #1b6e36 } .open { color: #8a5a00; font-weight: bold }
 """
 _COLOURS = {"real": "#555", "virtual": "#2a6fbb"}
 
@@ -56,7 +56,11 @@ def _spread_rows(compared: Mapping[str, Any]) -> Iterable[Sequence[Any]]:
 
 
 def _verdicts(checks: Mapping[str, Any]) -> str:
-    marks = {True: '<span class="pass">Passed</span>', False: '<span class="fail">Failed</span>'}
+    marks = {
+        True: '<span class="pass">Passed</span>',
+        False: '<span class="fail">Failed</span>',
+        None: '<span class="open">Not checked</span>',
+    }
     return "<ul>" + "".join(f"<li>{marks[c['passed']]}: {escape(c['text'])}</li>" for c in checks.values()) + "</ul>"
 
 
@@ -103,7 +107,7 @@ subject. Coverage is the share of subjects that are some heart's nearest.</p>
 Subjects are usually {_text(near["between_subjects_mm"])} mm from their nearest neighbour; a heart within
 {COPY_SHARE:.0%} of that counts as a copy.
 {"" if near["to"] == "training" else "The training study was not given, so copies of its subjects would go unseen."}</p>
-{_table(("Heart", "Copies", "mm"), [list(copy.values()) for copy in near["copies"][:50]])}"""
+{_table(("Heart that is a copy", "Distance, mm"), [list(copy.values()) for copy in near["copies"][:50]])}"""
 
 
 def report_page(metrics: Mapping[str, Any], picture_png: bytes) -> str:
@@ -120,9 +124,9 @@ def report_page(metrics: Mapping[str, Any], picture_png: bytes) -> str:
 <h2>Validity, redraws and exclusions</h2>
 <p>{count - len(metrics["invalid"])} of {count} hearts are valid as stored. {_text(provenance.get("redraws", 0))} draws
 were replaced, and {_text(provenance.get("untangled"))} hearts were repaired locally.
-{len(reference["left_out"])} subjects of the reference were left out.</p>
+{sum(reference["left_out"].values())} subjects of the reference were left out.</p>
 {_table(("Invalid heart", "Fault"), metrics["invalid"].items())}
-{_table(("Subject", "Why it was left out"), reference["left_out"].items())}
-<h2>Provenance</h2><details><summary>provenance.json</summary>
+{_table(("Left out as", "Subjects"), reference["left_out"].items())}
+<h2>Provenance</h2><details><summary>provenance.json, without what points to a subject</summary>
 <pre>{escape(json.dumps(provenance, indent=1))}</pre></details></html>
 """

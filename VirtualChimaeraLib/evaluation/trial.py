@@ -81,19 +81,17 @@ def sampled(maker: ShapeMaker, truths: Sequence[Truth], count: int, seed: int) -
 
 
 def seam_gaps(
-    generator: Generator, stages: Callable[[Array], tuple[Array, Array]], maker: ShapeMaker, codes: Array
+    generator: Generator, stages: Callable[[Array], tuple[Array, Array]], codes: Array
 ) -> dict[str, dict[str, list[float]]]:
     """stage -> seam -> the Hausdorff distance in mm of each code's parts."""
     layout, gaps = generator.layout, dict[str, dict[str, list[float]]]()
     for code in codes:
         parts = generator.decode(code[None])
         similar, bent = stages(parts)
-        closed = maker.welded(code)[layout.vertices]
         for stage, rows in {
             "rigid": rigidly_aligned(layout, parts[0]),
             "similarity": similar[0],
             "non-rigid": bent[0],
-            "closed": closed,
         }.items():
             for seam, distance in seam_hausdorff_mm(layout, rows).items():
                 gaps.setdefault(stage, {}).setdefault("-".join(seam), []).append(distance)

@@ -17,6 +17,7 @@ from ..subjects.images import MOST_VOXELS, read_grid, read_image
 from .options import Options
 
 _SPACING_MM = 1.0
+_LEAST_SHARE = 0.99  # of each region, that a given grid must hold
 
 
 def to_image(labels: Array, grid: Grid) -> sitk.Image:
@@ -55,29 +56,51 @@ def _write(image: sitk.Image, path: Path) -> None:
         raise OSError(errno.EIO, "it could not be written whole", str(path)) from error
 
 
-def _labels(heart: RegionMesh, domain: Domain, options: Options) -> tuple[Array, Grid]:
+def _labels(heart: RegionMesh, domain: Domain, options: Options) -> tuple[Array, Grid, dict[str, float]]:
+    """The label map, its grid, and the figures for the manifest."""
     spacing_mm = options.spacing_mm or _SPACING_MM
     grid = read_grid(options.grid) if options.grid else Grid.around(heart.points, spacing_mm, 2 * spacing_mm)
-    if np.prod(grid.shape, dtype=float) > MOST_VOXELS:
-        raise InputError(f"it would have more than {MOST_VOXELS:,} voxels. Choose a wider spacing.")
     if options.centre:
         middle = (heart.points.min(axis=0) + heart.points.max(axis=0)) / 2
         heart = heart.moved_to(heart.points - middle + grid.to_space((np.array(grid.shape) - 1) / 2))
+    # The grid's voxels around the whole heart, including those beyond its edges, show what it would cut off.
     indices = grid.to_indices(heart.points)
-    low, high = (np.clip(ends, 0, grid.shape).astype(int) for ends in (indices.min(axis=0), indices.max(axis=0) + 1))
-    labels, box = np.zeros(grid.shape, np.uint8, order="F"), tuple(map(slice, low, high))
-    if (high > low).all():
-        kept = (np.arange(len(heart.regions)) * domain.chosen).astype(np.uint8)
-        labels[box] = kept[rasterise(heart, grid.cropped(box))]
-    if not labels[box].any():
+    low, high = np.floor(indices.min(axis=0)).astype(int), np.floor(indices.max(axis=0)).astype(int) + 1
+    if max(np.prod(shape, dtype=float) for shape in (grid.shape, high - low)) > MOST_VOXELS:
+        raise InputError(f"it would have more than {MOST_VOXELS:,} voxels. Choose a wider spacing.")
+    kept = (np.arange(len(heart.regions)) * domain.chosen).astype(np.uint8)
+    whole = kept[rasterise(heart, Grid(tuple((high - low).tolist()), grid.to_space(low), grid.steps))]
+    start, stop = np.clip(low, 0, grid.shape), np.clip(high, 0, grid.shape)
+    within = whole[tuple(map(slice, (start - low).clip(min=0), (stop - low).clip(min=0)))]
+    if not within.any():
         raise InputError("none of it lies on the grid. Ask to centre it on the image, or choose a finer spacing.")
-    return labels, grid
+    share = 1.0 if within.size == whole.size else _least_share(within, whole, heart, options)
+    labels = np.zeros(grid.shape, np.uint8, order="F")
+    labels[tuple(map(slice, start, stop))] = within
+    return labels, grid, {"least_share_on_grid": share} if options.grid else {}
 
 
-def write_nifti(place: Path, heart: RegionMesh, domain: Domain, options: Options) -> None:
-    _write(to_image(*_labels(heart, domain, options)), place.with_name(f"{place.name}.nii.gz"))
+def _least_share(within: Array, whole: Array, heart: RegionMesh, options: Options) -> float:
+    """Of any region's voxels. Refuses a heart that is cut off, unless that was asked for."""
+    inside, total = (np.bincount(own.ravel(), minlength=len(heart.regions))[1:] for own in (within, whole))
+    shares = np.where(total > 0, inside / total.clip(min=1), 1)
+    if shares.min() < _LEAST_SHARE and not options.crop:
+        worst = int(np.where(shares < _LEAST_SHARE, total - inside, 0).argmax())
+        remedy = "Choose a larger image" if options.centre else "Ask to centre it on the image"
+        raise InputError(
+            f"only {shares[worst]:.0%} of its {heart.regions[1 + worst]} lies on the grid. {remedy}, or ask to crop it."
+        )
+    return float(shares.min())
 
 
-def write_seg_nrrd(place: Path, heart: RegionMesh, domain: Domain, options: Options) -> None:
+def write_nifti(place: Path, heart: RegionMesh, domain: Domain, options: Options) -> dict[str, float]:
+    labels, grid, figures = _labels(heart, domain, options)
+    _write(to_image(labels, grid), place.with_name(f"{place.name}.nii.gz"))
+    return figures
+
+
+def write_seg_nrrd(place: Path, heart: RegionMesh, domain: Domain, options: Options) -> dict[str, float]:
+    labels, grid, figures = _labels(heart, domain, options)
     segments = {heart.regions.index(name): (name, domain.anatomy.shade_of(name)) for name in domain.regions}
-    write_segmentation(place.with_name(f"{place.name}.seg.nrrd"), *_labels(heart, domain, options), segments)
+    write_segmentation(place.with_name(f"{place.name}.seg.nrrd"), labels, grid, segments)
+    return figures

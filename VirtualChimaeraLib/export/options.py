@@ -10,7 +10,7 @@ from ..runtime.errors import InputError
 
 _PARTS = ("tissue", "extent")
 _SOLID = (*_PARTS, "edge_mm", "order", "helix_deg")
-_IMAGE = (*_PARTS, "spacing_mm", "grid", "centre")
+_IMAGE = (*_PARTS, "spacing_mm", "grid", "centre", "crop")
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,11 @@ class Format:
     @property
     def is_solid(self) -> bool:
         return "edge_mm" in self.options
+
+    @property
+    def is_for_solvers(self) -> bool:
+        """Such files hold the true heart. The others lie over the scan, even where that is a mirror image."""
+        return self.is_solid or self.writer == "openfoam.write"
 
 
 FORMATS = {
@@ -52,6 +57,7 @@ class Options:
     spacing_mm: float | None = None
     grid: Path | None = None
     centre: bool = False
+    crop: bool = False  # whether the grid may cut a heart off
 
     @classmethod
     def of(cls, format: str, given: Mapping[str, Any]) -> "Options":
@@ -73,6 +79,8 @@ class Options:
             raise InputError("Both a grid and a spacing were given. Give one: an image brings its own spacing.")
         if given.get("centre") and "grid" not in given:
             raise InputError("There is no image to centre the hearts on. Give its file as the grid.")
+        if given.get("crop") and "grid" not in given:
+            raise InputError("There is no image to crop the hearts to. Give its file as the grid.")
         grid = Path(given["grid"]).absolute() if "grid" in given else None
         settled: dict[str, Any] = {"tissue": kind.tissue, **given, "helix_deg": tuple(helix), "grid": grid}
         return cls(format, **settled)

@@ -10,7 +10,7 @@ from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkFieldData, vtkPolyDat
 from vtkmodules.vtkCommonExecutionModel import vtkAlgorithm
 from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
-from ..runtime.archive import unpacking
+from ..runtime.archive import expect, unpacking
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError, blaming
 from .mesh import RegionMesh
@@ -94,6 +94,7 @@ def read_mesh(path: Path) -> RegionMesh:
     if not regions or inside is None or outside is None:
         raise InputError(f"{path}: its regions are not named. Choose a mesh that VirtualChimaera wrote.")
     arrays = map(polydata.GetPointData().GetArray, range(polydata.GetPointData().GetNumberOfArrays()))
-    point_arrays = {array.GetName(): np.array(vtk_to_numpy(array)) for array in arrays}
+    point_arrays = {array.GetName(): np.array(vtk_to_numpy(array)) for array in arrays if array is not None}
     with unpacking(path, "heart"):
+        expect(polydata.GetPoints(), polydata.GetPolys().IsHomogeneous() == 3)
         return RegionMesh(*from_polydata(polydata), inside, outside, regions, point_arrays)

@@ -14,7 +14,7 @@ from ..runtime.errors import InputError
 from ..subjects.evidence import Evidence
 from .checks import check_evidence, check_size
 from .deformable import FINE, Deformation
-from .orientation import DECISIVE, Convention, coarse_fits, mirror_evidence, pooled_convention
+from .orientation import DECISIVE, Ballot, Convention, coarse_fits, mirror_evidence, pooled_convention
 from .quality import distances_mm, observed_vertices, overlaps
 
 Status = Literal["ok", "review", "failed"]
@@ -67,7 +67,7 @@ def fit_evidence(atlas: Atlas, evidence: Evidence, convention: Convention | None
     check_evidence(atlas, evidence)
     candidates = coarse_fits(atlas, evidence, convention)
     guesses, doubts = list(candidates), []
-    usual = convention or pooled_convention([guesses])
+    usual = convention or pooled_convention([Ballot.of(atlas, evidence, guesses)])
     mirrored = usual.mirrored
     if mirror_evidence(guesses) * (-1 if mirrored else 1) > DECISIVE:
         mirrored = not mirrored

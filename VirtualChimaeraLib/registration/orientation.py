@@ -1,7 +1,8 @@
 """Which way round a subject is, and what the subjects of one source say together."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from .sites import sites_of
 
 _CONTENDER = 1.25  # a pose whose rigid misfit is within this factor of the best is tried further
 _MOST_CONTENDERS = 4
-_HEADER_TRUST = 0.1  # the evidence, in log misfit, that it takes to overrule a header's handedness
+_NOISE = 0.15  # in log misfit: one subject's evidence below this may well point the wrong way
 _SAME_POSE_DEG = 35
 _CUSTOM_BONUS = 0.15  # in log misfit, for lying as the rest of the source does
 DECISIVE = 0.25
@@ -33,12 +34,34 @@ class Guess:
         return bool(np.linalg.det(self.rotation) < 0)
 
 
+@dataclass(frozen=True, eq=False)
+class Ballot:
+    """What one subject says about its source."""
+
+    guesses: list[Guess]
+    one_part: bool
+
+    @classmethod
+    def of(cls, atlas: Atlas, evidence: Evidence, guesses: Sequence[Guess]) -> "Ballot":
+        parts = {atlas.anatomy.part_of(structure[0]) for structure in evidence.structures}
+        return cls(list(guesses), len(parts) == 1)
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Ballot":
+        return cls([Guess(row[0], np.reshape(row[1:], (3, 3))) for row in stored["guesses"]], stored["one_part"])
+
+    def to_json(self) -> dict[str, Any]:
+        rows = [np.round([guess.cost, *guess.rotation.ravel()], 4).tolist() for guess in self.guesses]
+        return {"guesses": rows, "one_part": self.one_part}
+
+
 @dataclass(frozen=True)
 class Convention:
     """How a source stores its subjects."""
 
     mirrored: bool
     rotation: list[list[float]] | None  # the pose that most of them share, if there is one
+    basis: str = "vote"  # of `mirrored`: vote, header, stated or undecided
 
     def cost_of(self, guess: Guess) -> float:
         usual = self.rotation is not None and _alike(guess.rotation, np.array(self.rotation))
@@ -71,13 +94,13 @@ def mirror_evidence(guesses: Sequence[Guess]) -> float:
     return float(np.clip(plain - mirrored, -2 * DECISIVE, 2 * DECISIVE))
 
 
-def pooled_convention(subjects: Sequence[Sequence[Guess]]) -> Convention:
-    """Ventricles alone are nearly symmetric, and an atrium fits several ways; a whole source is clearer."""
-    # A header counts if it puts the organ as a patient lies, or if the shape fits many ways and so says little.
-    trusted = any(
-        len(own) > _MOST_CONTENDERS + 2 or any(_alike(g.rotation, np.eye(3)) for g in own) for own in subjects
-    )
-    mirrored = sum(map(mirror_evidence, subjects)) > _HEADER_TRUST * trusted
+def pooled_convention(ballots: Sequence[Ballot], stated: bool | None = None) -> Convention:
+    """Ventricles alone are nearly symmetric, and an atrium fits several ways; a whole source is clearer.
+
+    `stated` is the user's word on whether the source is mirrored.
+    """
+    mirrored, basis = _handedness(ballots) if stated is None else (stated, "stated")
+    subjects = [ballot.guesses for ballot in ballots]
     choices = [own for guesses in subjects if (own := [guess for guess in guesses if guess.mirrored == mirrored])]
 
     def support(rotation: Array) -> float:
@@ -90,7 +113,27 @@ def pooled_convention(subjects: Sequence[Sequence[Guess]]) -> Convention:
 
     usual = max((guess.rotation for own in choices for guess in own), key=support, default=None)
     shared = usual is not None and support(usual) > max(len(subjects) / 2, 2)
-    return Convention(mirrored, usual.round(4).tolist() if shared and usual is not None else None)
+    return Convention(mirrored, usual.round(4).tolist() if shared and usual is not None else None, basis)
+
+
+def _handedness(ballots: Sequence[Ballot]) -> tuple[bool, str]:
+    """Whether the source is mirrored, and on what basis. The shapes decide if they can, and else the headers may."""
+    total = sum(mirror_evidence(ballot.guesses) for ballot in ballots)
+    if abs(total) > _NOISE * np.sqrt(len(ballots)):
+        return total > 0, "vote"
+    # A header that puts the organ as a patient lies was written by someone who knew.
+    upright = [any(_alike(guess.rotation, np.eye(3)) for guess in ballot.guesses) for ballot in ballots]
+    if 2 * sum(upright) > len(ballots):
+        return False, "vote"
+    # One chamber and its mirror image fit alike, so more subjects would not tell, and little depends on it.
+    if all(ballot.one_part for ballot in ballots):
+        return False, "header"
+    return total > 0, "undecided"
+
+
+def is_conclusive(ballots: Sequence[Ballot]) -> bool:
+    """Whether no further subject need be asked."""
+    return abs(sum(mirror_evidence(ballot.guesses) for ballot in ballots)) >= DECISIVE * max(len(ballots), 4)
 
 
 def _alike(a: Array, b: Array) -> bool:

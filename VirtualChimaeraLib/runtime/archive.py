@@ -17,36 +17,56 @@ from .errors import InputError, blaming
 from .files import replacing
 from .tables import read_text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MOST_ARCHIVE_BYTES = 2**31  # unpacked
-# What parsing or using altered contents raises.
-_SYMPTOMS = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, EOFError, RuntimeError, SyntaxError)
+# What the parsers of JSON, zip and npy raise for altered bytes.
+_SYMPTOMS = (ValueError, KeyError, TypeError, OverflowError, EOFError, RuntimeError, SyntaxError, TokenError)
+_STAMP_BYTES = 4096
+
+
+class _InconsistentError(Exception):
+    """A stored file's contents are not what was written."""
 
 
 def stamp(kind: str) -> dict[str, Any]:
     return {"format": f"virtual-chimaera-{kind}", "format_version": FORMAT_VERSION}
 
 
+def _stamped(kind: str, description: Mapping[str, Any]) -> dict[str, Any]:
+    """The stamp comes first, and replaces that of a description which was read from an earlier version."""
+    return stamp(kind) | dict(description) | stamp(kind)
+
+
+def is_description(path: Path) -> bool:
+    """Whether this program wrote it. Others write files of the same names too."""
+    if path.suffix != ".json" or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return b'"virtual-chimaera-' in file.read(_STAMP_BYTES)
+
+
 @contextmanager
-def unpacking(path: Path, kind: str) -> Iterator[None]:
-    """Whatever goes wrong in making sense of a stored file is the file's fault."""
+def unpacking(path: Path, kind: str, *symptoms: type[Exception]) -> Iterator[None]:
+    """Blame the file for a failed `expect`, or for a parser's `symptoms`. Any other error is the program's."""
+    of_the_file: tuple[type[Exception], ...] = (_InconsistentError, *symptoms)
     try:
         yield
     except InputError:
         raise
-    except (*_SYMPTOMS, TokenError, zipfile.BadZipFile, zlib.error) as error:
+    except of_the_file as error:
         raise InputError(f"{path}: not a readable {kind} file. Restore it from a copy, or make it again.") from error
 
 
 def expect(*conditions: Any) -> None:
     """Within `unpacking`: refuse the file unless all hold."""
     if not all(conditions):
-        raise ValueError("inconsistent contents")
+        raise _InconsistentError
 
 
 def _check_stamp(description: Any, kind: str, path: Path) -> None:
     if not isinstance(description, dict) or description.get("format") != stamp(kind)["format"]:
         raise InputError(f"{path}: this is not a VirtualChimaera {kind}. Choose one that it wrote.")
+    expect(conforms(description, {"format_version": int}))
     if description["format_version"] > FORMAT_VERSION:
         raise InputError(f"{path}: a newer release wrote this {kind}. Update VirtualChimaera to open it.")
 
@@ -66,7 +86,7 @@ def conforms(value: Any, shape: Any) -> bool:
 
 def write_description(path: Path, kind: str, description: Mapping[str, Any]) -> None:
     with replacing(path) as draft:
-        draft.write_text(json.dumps(stamp(kind) | dict(description), indent=2) + "\n", encoding="utf-8")
+        draft.write_text(json.dumps(_stamped(kind, description), indent=2) + "\n", encoding="utf-8")
 
 
 def read_description(path: Path, kind: str, shape: Mapping[str, Any]) -> dict[str, Any]:
@@ -74,8 +94,9 @@ def read_description(path: Path, kind: str, shape: Mapping[str, Any]) -> dict[st
         raise InputError(f"{path.parent}: no {kind} here ({path.name} is missing). Check the path.")
     with blaming(path):
         text = read_text(path)
-    with unpacking(path, kind):
+    with unpacking(path, kind, ValueError, RecursionError):
         description: dict[str, Any] = json.loads(text)
+    with unpacking(path, kind):
         _check_stamp(description, kind, path)
         expect(conforms(description, shape))
     return description
@@ -84,7 +105,7 @@ def read_description(path: Path, kind: str, shape: Mapping[str, Any]) -> dict[st
 def write_archive(
     path: Path, kind: str, description: Mapping[str, Any], arrays: Mapping[str, Array], *, compress: bool = True
 ) -> None:
-    text = json.dumps(stamp(kind) | dict(description)).encode()
+    text = json.dumps(_stamped(kind, description)).encode()
     members: dict[str, Any] = {"description": np.frombuffer(text, np.uint8), **arrays}
     with replacing(path) as draft, draft.open("wb") as file:
         (np.savez_compressed if compress else np.savez)(file, **members)
@@ -94,17 +115,15 @@ def read_archive(path: Path, kind: str, *names: str) -> tuple[dict[str, Any], di
     """With `names`, only those arrays."""
     if not path.is_file():
         raise InputError(f"{path}: no such {kind} file. Check the path.")
-    with path.open("rb") as file, unpacking(path, kind):
-        try:
-            archive = zipfile.ZipFile(file)
-            if sum(member.file_size for member in archive.infolist()) > MOST_ARCHIVE_BYTES:
-                raise InputError(f"{path}: it unpacks to over {MOST_ARCHIVE_BYTES >> 30} GB. Check where it came from.")
-            description = json.loads(_member(archive, "description").tobytes())
-            _check_stamp(description, kind, path)
-            stored = [name.removesuffix(".npy") for name in archive.namelist() if name != "description.npy"]
-            return description, {name: _member(archive, name) for name in names or stored}
-        except OSError as error:  # a damaged directory makes it seek to impossible places
-            raise ValueError from error
+    # A damaged directory also makes zipfile seek to impossible places, which is an OSError.
+    with path.open("rb") as file, unpacking(path, kind, *_SYMPTOMS, zipfile.BadZipFile, zlib.error, OSError):
+        archive = zipfile.ZipFile(file)
+        if sum(member.file_size for member in archive.infolist()) > MOST_ARCHIVE_BYTES:
+            raise InputError(f"{path}: it unpacks to over {MOST_ARCHIVE_BYTES >> 30} GB. Check where it came from.")
+        description = json.loads(_member(archive, "description").tobytes())
+        _check_stamp(description, kind, path)
+        stored = [name.removesuffix(".npy") for name in archive.namelist() if name != "description.npy"]
+        return description, {name: _member(archive, name) for name in names or stored}
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> Array:

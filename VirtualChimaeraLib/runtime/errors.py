@@ -1,5 +1,7 @@
-"""The one exception that users are meant to read."""
+"""What users read when something goes wrong, and whose fault it is."""
 
+import tempfile
+import traceback
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
@@ -9,6 +11,10 @@ from typing import Any
 
 class InputError(ValueError):
     """A problem that the user can fix. The message is one line: what, why and the remedy."""
+
+
+# What the user or the computer can be at fault for. Any other exception is a fault in this program.
+EXPECTED = (InputError, OSError, MemoryError, BrokenExecutor)
 
 
 @contextmanager
@@ -35,6 +41,26 @@ def explain(error: BaseException) -> str:
         text = f"{place}{error.strerror or error}. Check the path, its permissions and the free space."
     elif isinstance(error, MemoryError | BrokenExecutor):
         text = "The work ran out of memory, or one of its processes was stopped. Try again with fewer workers."
-    else:
+    elif isinstance(error, InputError):
         text = str(error)
+    else:
+        text = f"{our_fault(error)} {log_fault(traceback_of(error))}"
     return " ".join(text.splitlines())
+
+
+def our_fault(error: BaseException) -> str:
+    """Without the error's own text, which may quote a path or a patient's data."""
+    return f"a fault in VirtualChimaera itself stopped it ({type(error).__name__}). Your input is not to blame."
+
+
+def traceback_of(error: BaseException) -> str:
+    return "".join(traceback.format_exception(error))
+
+
+def log_fault(details: str) -> str:
+    """Keep a traceback in a private file, outside any result that may be passed on. Returns where it is."""
+    with tempfile.NamedTemporaryFile(
+        "w", encoding="utf-8", errors="replace", prefix="virtual-chimaera-", suffix=".log", delete=False
+    ) as log:
+        log.write(details)
+    return f"Please report it, with the traceback in {log.name}"

@@ -2,10 +2,23 @@
 
 import errno
 import re
+import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+PATIENCE_S = (0.02, 0.1, 0.3, 0.6, 1.0, 2.0)  # the pauses between tries
+
+
+def patiently(action: Callable[..., object], *arguments: Path) -> None:
+    """Windows refuses to move or delete what is open, as it is for a moment in a virus scanner or a viewer."""
+    for pause_s in PATIENCE_S:
+        with suppress(PermissionError):
+            action(*arguments)
+            return
+        time.sleep(pause_s)
+    action(*arguments)
 
 
 @contextmanager
@@ -14,7 +27,7 @@ def replacing(path: Path) -> Iterator[Path]:
     draft = path.with_name(f".{uuid.uuid4().hex[:12]}.partial")
     try:
         yield draft
-        draft.replace(path)
+        patiently(draft.replace, path)
     except OSError as error:
         if error.filename in (None, str(draft)):  # name the file that the user knows
             raise OSError(error.errno or errno.EIO, error.strerror or str(error), str(path)) from error

@@ -2,18 +2,24 @@
 
 import errno
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
+from .archive import is_description
+from .arrival import DRAFT, FINISHED, KEPT, commit, settle
 from .errors import InputError
 from .files import discard_drafts
+from .ledger import LEDGER, WORK, files_in, read_ledger, unchanged_files, write_ledger
+from .locks import locked
+from .progress import Progress, Update, silent
 
-WORK = ".virtual-chimaera.partial"  # inside a result's folder, while it is being written
-_NEW, _COMPLETE, _OLD, _LOCK = "new", "complete", "old", "lock"
+SCRATCH = "scratch"  # in the place to work in; it lasts as long as the claim
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _claims: ContextVar[frozenset[Path]] = ContextVar("claims", default=frozenset())
+
+FilesOf = Callable[[Path], Iterable[str]]  # from a result's folder to the relative names of its own files
 
 
 def is_vacant(folder: Path) -> bool:
@@ -23,51 +29,34 @@ def is_vacant(folder: Path) -> bool:
 @contextmanager
 def claimed(folder: Path) -> Iterator[Path]:
     """Keep other runs out of `folder`, settle what a killed one left there, and yield a place to work in."""
-    from filelock import FileLock, Timeout
-
     folder = folder.resolve()
     work, made = folder / WORK, [path for path in (folder, *folder.parents) if not path.exists()]
     if folder in _claims.get():
         yield work
         return
-    work.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(work / _LOCK)
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise InputError(f"{folder}: another run is writing here. Wait for it, or choose another folder.") from None
     token = _claims.set(_claims.get() | {folder})
     try:
-        _settle(work)
-        yield work
+        with locked(work):
+            _clear(work)
+            try:
+                yield work
+            finally:
+                with suppress(OSError, InputError):
+                    _clear(work)
     except OSError as error:
         if error.errno in _FULL:  # which names a hidden draft, the source of a copy, or nothing
             raise OSError(error.errno, error.strerror, str(folder)) from error
         raise
     finally:
         _claims.reset(token)
-        with suppress(OSError):
-            _settle(work)
-        lock.release()
         with suppress(OSError):  # only empty folders go
-            (work / _LOCK).unlink(missing_ok=True)
             for path in (work, *made):
                 path.rmdir()
 
 
-def _settle(work: Path) -> None:
-    """Move a complete result into place, however far that had come, and drop any other."""
-    if (work / _COMPLETE).exists():
-        # Descriptions mark a result. They leave first and arrive last, so a mixture of two never passes for one.
-        names = sorted((entry.name for entry in (work / _COMPLETE).iterdir()), key=lambda name: name.endswith(".json"))
-        (work / _OLD).mkdir(exist_ok=True)
-        for name in reversed(names):
-            if (work.parent / name).exists():
-                (work.parent / name).rename(work / _OLD / name)
-        for name in names:
-            (work / _COMPLETE / name).rename(work.parent / name)
-    for name in (_NEW, _COMPLETE, _OLD):
-        shutil.rmtree(work / name, ignore_errors=True)
+def _clear(work: Path) -> None:
+    settle(work)
+    shutil.rmtree(work / SCRATCH, ignore_errors=True)
 
 
 def tidy(folder: Path) -> None:
@@ -78,37 +67,76 @@ def tidy(folder: Path) -> None:
 
 
 def finish_arrival(folder: Path) -> None:
-    """Put in place a result that was complete when its run was killed."""
-    if (folder / WORK / _COMPLETE).exists():
+    """Put in place a result that was finished when its run was killed."""
+    if (folder / WORK / FINISHED).exists():
         tidy(folder)
 
 
 def check_output(folder: Path, marker: str, overwrite: bool) -> None:
     """Refuse a folder that is in use. Only an earlier result, known by its `marker` file, may be replaced."""
-    finish_arrival(folder)
+    if (folder / WORK / FINISHED).exists():
+        with claimed(folder):  # which puts it in place, or says why it cannot
+            pass
     if is_vacant(folder):
         return
-    # Other programs write files of these names too.
-    if not (folder / marker).is_file() or b'"virtual-chimaera-' not in (folder / marker).read_bytes():
+    if not is_description(folder / marker):
         raise InputError(f"{folder}: already exists and holds other files. Choose a new or empty folder.")
     if not overwrite:
         raise InputError(f"{folder}: already holds a result. Choose another folder, or ask to overwrite it.")
 
 
 @contextmanager
-def result_folder(folder: Path, marker: str, overwrite: bool) -> Iterator[Path]:
+def changing(folder: Path, outgoing: Callable[[], Iterable[str]]) -> Iterator[Path]:
+    """Yield a draft whose files join `folder` in the same step in which the `outgoing` ones leave it."""
+    with claimed(folder) as work:
+        settle(work)
+        (work / DRAFT).mkdir()
+        yield work / DRAFT
+        discard_drafts(work / DRAFT)
+        commit(work, outgoing())
+
+
+@contextmanager
+def result_folder(
+    folder: Path,
+    marker: str,
+    overwrite: bool,
+    files_of: FilesOf = lambda _: (),
+    *,
+    ledger: bool = True,
+    progress: Progress = silent,
+) -> Iterator[Path]:
     """Yield a draft folder whose contents appear in `folder` once they are complete.
 
-    Replacing a result swaps only the entries that the new one has: the user's own files there stay.
+    Only an earlier result's own, unedited files are deleted: those in its ledger or, if it has none, its `files_of`.
     """
+
+    def outgoing() -> list[str]:
+        if is_vacant(folder):
+            return []
+        return [marker, LEDGER, *(unchanged_files(folder) if read_ledger(folder) else files_of(folder))]
+
     check_output(folder, marker, overwrite)
-    with claimed(folder) as work:
+    with changing(folder, outgoing) as draft:
         check_output(folder, marker, overwrite)  # another run may have just finished
-        (work / _NEW).mkdir()
-        yield work / _NEW
-        discard_drafts(work / _NEW)
-        (work / _NEW).rename(work / _COMPLETE)
-        _settle(work)
+        replaces = not is_vacant(folder)
+        yield draft
+        if ledger:
+            discard_drafts(draft)
+            write_ledger(draft)
+    if ledger and replaces:
+        _report_kept(folder, progress)
+
+
+def _report_kept(folder: Path, progress: Progress) -> None:
+    own = read_ledger(folder)
+    if kept := [name for name in files_in(folder) if name not in own and ("/" in name or name.endswith(KEPT))]:
+        progress(
+            Update(
+                f"Kept {len(kept)} files that were added or edited since the earlier result, such as {kept[0]}. "
+                "They were not made from the new one."
+            )
+        )
 
 
 @contextmanager
@@ -117,8 +145,8 @@ def scratch_beside(file: Path) -> Iterator[Path]:
     folder = file.with_name(f".{file.name}.partial")
     try:
         with claimed(folder) as work:
-            (work / _NEW).mkdir()
-            yield work / _NEW
+            (work / SCRATCH).mkdir()
+            yield work / SCRATCH
     finally:
         with suppress(OSError):
             folder.rmdir()

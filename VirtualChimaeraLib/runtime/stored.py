@@ -6,7 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import ClassVar, Self
 
-from .outputs import WORK, finish_arrival, result_folder
+from .ledger import WORK
+from .outputs import finish_arrival, result_folder
 
 
 class Stored:
@@ -18,6 +19,11 @@ class Stored:
         self.path = Path(path).absolute()
         self._scratch: TemporaryDirectory[str] | None = None
         finish_arrival(self.path)
+
+    @classmethod
+    def files_of(cls, folder: Path) -> list[str]:
+        """The files of a result of this kind that has no ledger, beside its description."""
+        return []
 
     @classmethod
     def made(cls, out: str | Path | None, make: Callable[[Path], object]) -> Self:
@@ -32,7 +38,8 @@ class Stored:
     def save(self, out: str | Path, *, overwrite: bool = False) -> Self:
         """Copy this to `out`, and return the copy."""
         entries = [entry for entry in self.path.iterdir() if entry.name != WORK]
-        with result_folder(Path(out), self.MARKER, overwrite) as draft:
+        # The ledger is copied too, so that what a user added here is the user's there.
+        with result_folder(Path(out), self.MARKER, overwrite, self.files_of, ledger=False) as draft:
             for entry in entries:
                 (shutil.copytree if entry.is_dir() else shutil.copyfile)(entry, draft / entry.name)
         return type(self)(out)

@@ -3,10 +3,10 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from .errors import InputError
@@ -39,15 +39,45 @@ def read_table(path: Path, required: Collection[str]) -> dict[int, dict[str, str
     """The rows under the header that has the `required` columns, by line number. Column names are in lower case."""
     text = read_text(path)
     for delimiter in ",\t;|":
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        try:
-            header = next((names for row in reader if set(required) <= set(names := list(map(column_name, row)))), None)
-            lines = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
-        except csv.Error as error:
-            raise InputError(f"line {reader.line_num} cannot be read ({error}). Check its quotes.") from error
-        if header:
-            return _rows(header, lines)
+        records = _records(text, delimiter)
+        names = (list(map(column_name, record.cells)) for record in records)
+        if header := next((own for own in names if set(required) <= set(own)), None):
+            filled = [record for record in records if "".join(record.cells).strip()]
+            for record in filled:
+                _check_quotes(record, delimiter, len(header))
+            return _rows(header, [(record.line, [cell.strip() for cell in record.cells]) for record in filled])
     raise InputError(f"no row names the columns {', '.join(required)}. Add a header row.")
+
+
+class _Record(NamedTuple):
+    line: int  # where it begins
+    lines: list[str]  # as they were typed; a quoted cell may run over several
+    cells: list[str]
+
+
+def _records(text: str, delimiter: str) -> Iterator[_Record]:
+    lines, start = io.StringIO(text).readlines(), 0
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    try:
+        for cells in reader:
+            yield _Record(start + 1, lines[start : reader.line_num], cells)
+            start = reader.line_num
+    except csv.Error as error:
+        raise InputError(f"line {start + 1} cannot be read ({error}). Check its quotes.") from error
+
+
+def _check_quotes(record: _Record, delimiter: str, columns: int) -> None:
+    """A quote that is never closed swallows the rest of its row, and every row up to the next quote."""
+    if len(record.lines) == 1 and not record.cells[-1].endswith("\n") and record.lines[0].count('"') % 2 == 0:
+        return
+    try:
+        list(csv.reader(record.lines, delimiter=delimiter, skipinitialspace=True, strict=True))
+        is_closed = True
+    except csv.Error:
+        is_closed = False
+    holds_rows = len(record.lines) > 1 and all(line.count(delimiter) >= columns - 1 for line in record.lines)
+    if holds_rows or not is_closed:
+        raise InputError(f"line {record.line} opens a quote and does not close it. Close or remove it.")
 
 
 def _rows(header: list[str], lines: list[tuple[int, list[str]]]) -> dict[int, dict[str, str]]:
@@ -115,3 +145,8 @@ def _cells(values: Iterable[Any]) -> list[Any]:
 def as_written(cell: str) -> str:
     """The text that `write_table` was given."""
     return cell.removeprefix("'") if _FORMULA_START.match(cell) else cell
+
+
+def as_given(cell: str) -> str | float:
+    """Likewise for a cell that may hold a negative number, which as text would be taken for a formula."""
+    return float(cell) if cell.startswith("-") and _NUMBER.fullmatch(cell) else as_written(cell)

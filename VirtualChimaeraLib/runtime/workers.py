@@ -2,9 +2,10 @@
 
 import os
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future
+from concurrent.futures import BrokenExecutor, CancelledError, Future, wait
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from multiprocessing import Pipe
@@ -14,6 +15,7 @@ from typing import Any, Self, TypeVar
 from threadpoolctl import threadpool_limits
 
 from .errors import InputError, extra
+from .progress import Progress, Update, silent
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -22,15 +24,17 @@ Result = TypeVar("Result")
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _TASKS_ON_A_CLUSTER = 2000  # at a time
 _CONNECTING_S = 10
+_WATCHING_S = 2.0  # how often to ask after a cluster that is slow to answer
+MOST_WAITING_S = 3600.0  # for a cluster's first worker, which may be in a queue
 
 
 def _end_with_parent(lifeline: Connection) -> None:
-    def wait() -> None:
+    def watch() -> None:
         with suppress(EOFError, OSError):
             lifeline.recv()
         os._exit(1)
 
-    threading.Thread(target=wait, daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()
 
 
 @contextmanager
@@ -52,7 +56,9 @@ class Workers:
     `scheduler`, its workers take their place; they must see the same files under the same paths.
     """
 
-    def __init__(self, wanted: int | None, worthwhile: int, scheduler: str | None = None) -> None:
+    def __init__(
+        self, wanted: int | None, worthwhile: int, scheduler: str | None = None, progress: Progress = silent
+    ) -> None:
         """`wanted` is the user's count; by default it is one a core, but no more than are `worthwhile`."""
         if wanted is not None and wanted < 1:
             raise InputError(f"{wanted} workers cannot do anything. Ask for at least 1.")
@@ -61,7 +67,9 @@ class Workers:
             from loky import cpu_count
 
             self._count = min(cpu_count(), worthwhile)
+        self._progress = progress
         self._executor: Any = None
+        self._client: Any = None
         self._closing = ExitStack()
         self._crashes: tuple[type[BaseException], ...] = (BrokenExecutor,)
 
@@ -90,9 +98,9 @@ class Workers:
         while waiting or running:
             try:
                 while waiting and len(running) < (1 if suspects else at_once):
-                    running.append((waiting[0], self._pool().submit(function, waiting[0])))
+                    running.append((waiting[0], self._submit(function, waiting[0])))
                     waiting.popleft()
-                result = running[0][1].result()
+                result = self._result(running[0][1])
             except self._crashes as error:
                 if crashed is None:
                     raise BrokenExecutor from error
@@ -107,6 +115,41 @@ class Workers:
             running.popleft()
             suspects = max(suspects - 1, 0)
             yield result
+
+    def _submit(self, function: Callable[[Task], Result], task: Task) -> Future[Result]:
+        with self._blaming_a_lost_scheduler():
+            future: Future[Result] = self._pool().submit(function, task)
+        return future
+
+    def _result(self, future: Future[Result]) -> Result:
+        idle_since = None
+        with self._blaming_a_lost_scheduler():
+            while self._client and not wait([future], _WATCHING_S).done:
+                if self._client.nthreads():
+                    idle_since = None
+                elif idle_since is None:
+                    idle_since = time.monotonic()
+                    patience = f"Waiting up to {MOST_WAITING_S / 60:.0f} minutes for one"
+                    self._progress(Update(f"The scheduler at {self._scheduler} has no workers. {patience}"))
+                elif time.monotonic() - idle_since > MOST_WAITING_S:
+                    raise InputError(f"{self._scheduler}: the scheduler has no workers. Start some, and run again.")
+            return future.result()
+
+    @contextmanager
+    def _blaming_a_lost_scheduler(self) -> Iterator[None]:
+        """Dask reports the loss in many ways, by what it was doing at the time."""
+        try:
+            yield
+        except (Exception, CancelledError) as error:
+            if self._client is None or self._scheduler_answers():
+                raise
+            raise InputError(f"{self._scheduler}: the Dask scheduler stopped. Start it, and run again.") from error
+
+    def _scheduler_answers(self) -> bool:
+        with suppress(Exception):
+            self._client.nthreads()
+            return bool(self._client.status == "running")
+        return False
 
     def _pool(self) -> Any:
         if self._executor is None:
@@ -128,5 +171,6 @@ class Workers:
         except (OSError, ValueError) as error:
             raise InputError(f"{address}: no Dask scheduler answers there. Start it, or check the address.") from error
         self._closing.callback(client.close)
+        self._client = client
         self._crashes = (distributed.KilledWorker,)
         return client.get_executor(pure=False)

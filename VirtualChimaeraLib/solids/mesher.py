@@ -29,7 +29,7 @@ class Mesher:
         self._shared = Connectivity(template.solid, domain, quadratic=quadratic)
 
     def __call__(self, heart: RegionMesh) -> tuple[VolumeMesh, dict[str, Any]]:
-        """The mesh, and its figures."""
+        """The mesh of the true heart, with any mirroring undone, and its figures."""
         atlas = self._template.atlas
         truth = atlas.mesh.moved_to(atlas.unmirrored(heart).astype(float))
         for means, solid in self._attempts(truth):
@@ -45,7 +45,7 @@ class Mesher:
                 )
                 mesh = own.placed(solid.points, self._helix_deg)
                 counts = {"means": means, "nodes": len(mesh.points), "elements": len(mesh.elements)}
-                return mesh.mirrored() if atlas.is_mirrored(heart) else mesh, counts | figures
+                return mesh, counts | figures
         raise InputError(f"{fault}. Try a shorter edge length.")
 
     def _attempts(self, truth: RegionMesh) -> Iterator[tuple[str, Solid]]:

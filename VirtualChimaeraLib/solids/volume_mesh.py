@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..geometry.mesh import compacted
-from ..geometry.similarity import mirror_image
 from ..geometry.tetrahedra import EDGES, FACES
 from ..meshing.solid import Solid
 from ..meshing.tetrahedra import neighbours_of
@@ -15,7 +14,6 @@ from .fibres import UNDEFINED, Ventricles
 
 # Each face's corners, and then the middles of its three sides.
 _QUADRATIC_FACES = np.array([[1, 2, 3, 5, 9, 8], [0, 3, 2, 7, 9, 6], [0, 1, 3, 4, 8, 7], [0, 2, 1, 6, 5, 4]])
-_MIRRORED_NODES, _MIRRORED_SIDES = [1, 0, 2, 3, 4, 6, 5, 8, 7, 9], np.array([1, 0, 2, 3])
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,16 +41,6 @@ class VolumeMesh:
     def frames(self) -> Array:
         """(T, 6) fibres and sheets, with the x and y axes where there are none, for solvers that need some."""
         return np.where(self.has_fibres[:, None], np.hstack([self.fibres, self.sheets]), np.eye(3)[:2].ravel())
-
-    def mirrored(self) -> "VolumeMesh":
-        return replace(
-            self,
-            points=mirror_image(self.points),
-            elements=self.elements[:, _MIRRORED_NODES[: self.elements.shape[1]]],
-            surfaces={name: (own, _MIRRORED_SIDES[sides]) for name, (own, sides) in self.surfaces.items()},
-            fibres=mirror_image(self.fibres),
-            sheets=mirror_image(self.sheets),
-        )
 
 
 class Connectivity:

@@ -1,5 +1,7 @@
 """DICOM structure sets and segmentations. Only geometry and the names of structures are read."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,37 +16,47 @@ from .schemes import Label, Scheme
 from .segmentation import Patch, Segmentation
 
 
+@contextmanager
+def _parsing() -> Iterator[None]:
+    """Around pydicom and highdicom, which parse lazily and raise many kinds, whose texts may quote the header."""
+    try:
+        yield
+    except (InputError, MemoryError, PermissionError):
+        raise
+    except Exception as error:
+        raise InputError("it is an incomplete or irregular DICOM file. Export it again.") from error
+
+
 def read_dicom(path: Path, scheme: Scheme) -> Evidence:
     import pydicom
 
-    try:
+    with _parsing():
         dataset = pydicom.dcmread(path, force=True)
-        if dataset.get("Modality") == "RTSTRUCT":
-            return _structure_set(dataset, scheme)
-        if dataset.get("Modality") == "SEG":
-            return _segmentation(dataset, scheme)
-    except InputError:
-        raise
-    except Exception as error:  # pydicom parses lazily and raises many kinds, whose texts may quote the header
-        raise InputError("it is an incomplete or irregular DICOM file. Export it again.") from error
+        modality = dataset.get("Modality")
+    if modality == "RTSTRUCT":
+        return _structure_set(dataset, scheme)
+    if modality == "SEG":
+        return _segmentation(dataset, scheme)
     raise InputError("it is neither a DICOM structure set (RTSTRUCT) nor a segmentation (SEG). Give one of those.")
 
 
 def _structure_set(dataset: Any, scheme: Scheme) -> Evidence:
-    names = {roi.ROINumber: str(roi.get("ROIName", "")) for roi in dataset.StructureSetROISequence}
-    drawn = {
-        roi.ReferencedROINumber: roi.ContourSequence for roi in dataset.ROIContourSequence if roi.get("ContourSequence")
-    }
-    labels = [Label((names[number],), int(number), f"{len(items)} contours") for number, items in drawn.items()]
-    items = [
-        (
-            Contour(structure, np.array(item.ContourData, float).reshape(-1, 3)),
-            item.ContourGeometricType.startswith("CLOSED"),
-        )
-        for structure, sequence in zip(scheme.resolve(labels), drawn.values(), strict=True)
-        for item in sequence
-        if structure
-    ]
+    with _parsing():
+        names = {roi.ROINumber: str(roi.get("ROIName", "")) for roi in dataset.StructureSetROISequence}
+        rois = (roi for roi in dataset.ROIContourSequence if roi.get("ContourSequence"))
+        drawn = {roi.ReferencedROINumber: roi.ContourSequence for roi in rois}
+        labels = [Label((names[number],), int(number), f"{len(items)} contours") for number, items in drawn.items()]
+    structures = scheme.resolve(labels)
+    with _parsing():
+        items = [
+            (
+                Contour(structure, np.array(item.ContourData, float).reshape(-1, 3)),
+                item.ContourGeometricType.startswith("CLOSED"),
+            )
+            for structure, sequence in zip(structures, drawn.values(), strict=True)
+            for item in sequence
+            if structure
+        ]
     if all(closed for _, closed in items) and (stack := filled_stack([contour for contour, _ in items])):
         return Evidence.of_masks(stack)
     return evidence_of_contours(
@@ -55,17 +67,19 @@ def _structure_set(dataset: Any, scheme: Scheme) -> Evidence:
 def _segmentation(dataset: Any, scheme: Scheme) -> Evidence:
     import highdicom
 
-    if int(dataset.NumberOfFrames) * dataset.Rows * dataset.Columns > 8 * MOST_VOXELS:
-        raise InputError(f"its frames have more than {8 * MOST_VOXELS:,} pixels. Export only the organ's segments.")
-    source = highdicom.seg.Segmentation.from_dataset(dataset, copy=False)
-    segments = [source.get_segment_description(number) for number in source.segment_numbers]
-    labels = [
-        Label((s.segment_label, s.segmented_property_type.meaning), s.segment_number, "segment") for s in segments
-    ]
+    with _parsing():
+        if int(dataset.NumberOfFrames) * dataset.Rows * dataset.Columns > 8 * MOST_VOXELS:
+            raise InputError(f"its frames have over {8 * MOST_VOXELS:,} pixels. Export only the organ's segments.")
+        source = highdicom.seg.Segmentation.from_dataset(dataset, copy=False)
+        segments = [source.get_segment_description(number) for number in source.segment_numbers]
+        labels = [
+            Label((s.segment_label, s.segmented_property_type.meaning), s.segment_number, "segment") for s in segments
+        ]
     patches = []
     for segment, structure in zip(segments, scheme.resolve(labels), strict=True):
         if structure:
-            volume = source.get_volume(segment_numbers=[segment.segment_number])
+            with _parsing():
+                volume = source.get_volume(segment_numbers=[segment.segment_number])
             grid = Grid(volume.spatial_shape, volume.affine[:3, 3], volume.affine[:3, :3].T)
             image = LabelImage.of([volume.array[..., 0] >= 0.5], grid, {})
             patches += [Patch(structure, box, mask) for box, mask in image.labels().values()]

@@ -16,6 +16,7 @@ from .contours import resampled_outline
 _OUTLINES = dict.fromkeys(("Curve", "ClosedCurve", "Fiducial"), True) | dict.fromkeys(
     ("Line", "Angle", "Plane", "ROI"), False
 )
+_FARTHEST_MM = 1e9
 _UNITS_MM = {"mm": 1.0, "um": 1e-3, "cm": 10.0, "m": 1e3}
 
 
@@ -23,10 +24,14 @@ def read_markups(path: Path) -> list[tuple[str, Array]]:
     """Each markup's own name, which is usually empty, and its points in LPS millimetres."""
     text = read_text(path)
     try:
-        markups = [(markup.get("name", ""), _points_of(markup)) for markup in json.loads(text)["markups"]]
+        markups = [(str(own.get("name", "")), own["type"], _points_of(own)) for own in json.loads(text)["markups"]]
     except (ValueError, KeyError, TypeError, AttributeError, IndexError) as error:
         raise InputError("it is not a Slicer markups file. Save the curve again as .mrk.json.") from error
-    return [(name, points) for name, points in markups if len(points)]
+    return [
+        (name, points if kind == "Fiducial" else resampled_outline(points, closed=kind == "ClosedCurve", smooth=True))
+        for name, kind, points in markups
+        if len(points)
+    ]
 
 
 def _points_of(markup: Mapping[str, Any]) -> Array:
@@ -40,6 +45,6 @@ def _points_of(markup: Mapping[str, Any]) -> Array:
     units = markup.get("coordinateUnits", "mm")  # a name, or a code whose first item is that name
     points = np.array(placed, float).reshape(len(placed), 3) * _UNITS_MM[units if isinstance(units, str) else units[0]]
     points *= {"LPS": 1, "RAS": RAS_TO_LPS}[markup.get("coordinateSystem", "LPS")]
-    if markup["type"] == "Fiducial" or not placed:
-        return points
-    return resampled_outline(points, closed=markup["type"] == "ClosedCurve", smooth=True)
+    if not (np.abs(points) < _FARTHEST_MM).all():
+        raise ValueError("not positions")
+    return points

@@ -16,11 +16,11 @@ from .dicom import read_dicom
 from .evidence import Evidence
 from .guide_points import read_guide_points
 from .images import patches_of, read_image
-from .inputs import SubjectInput
-from .kinds import Kind, kind_of, stem_of
+from .kinds import Kind, data_files_of, kind_of, stem_of
 from .markups import read_markups
 from .schemes import Label, Scheme
 from .segmentation import Patch, Segmentation
+from .subject_input import SubjectInput
 from .surfaces import Surface, evidence_of_surfaces, read_surface
 
 
@@ -37,6 +37,8 @@ def read_subject(subject: SubjectInput, atlas: Atlas | None) -> Evidence | Place
     files, scheme = subject.files, subject.scheme
     if not all(map(Path.is_file, files)):
         raise InputError("there is no such file. Check the path.")
+    if not all(data.is_file() for path in files for data in data_files_of(path)):
+        raise InputError("the data file that its header names is missing. Put it beside the header.")
     kinds = set(map(kind_of, files))
     if len(kinds) > 1:
         raise InputError("its files are of several kinds. Give a subject as masks, as surfaces or as curves.")
@@ -59,7 +61,10 @@ def read_subject(subject: SubjectInput, atlas: Atlas | None) -> Evidence | Place
             return evidence_of_contours([contour for path in files for contour in read_guide_points(path, scheme)])
         case Kind.DICOM if len(files) == 1:
             return read_dicom(subject.place, scheme)
-    raise InputError("it is not a label map, a surface, a contour file, or a DICOM RTSTRUCT or SEG. Give one of those.")
+    raise InputError(
+        "it is not a label map, a surface, a contour file, or a DICOM RTSTRUCT or SEG. "
+        "Give one of those, and unpack any archive first."
+    )
 
 
 def _masks(files: dict[Path, str], scheme: Scheme) -> Segmentation:

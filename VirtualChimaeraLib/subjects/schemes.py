@@ -14,6 +14,8 @@ from ..runtime.errors import InputError
 # The regions that one label covers together. Empty for a label that is to be ignored.
 Structure: TypeAlias = tuple[str, ...]
 
+Labels: TypeAlias = str | Mapping[Any, str] | None  # a scheme as the user gives it
+
 IGNORE = "ignore"
 ANY_OTHER = "*"
 _MOST_LISTED = 30
@@ -43,6 +45,11 @@ def _meanings(regions: tuple[str, ...]) -> dict[frozenset[str], Structure]:
     structures = {_words(name): tuple(meaning.split("+")) for name, meaning in names.items()}
     uses = Counter(map(_words, regions))  # lobe_1 and lobe_2 read alike, so neither is known by its words
     return {w: structure for w, structure in structures.items() if set(structure) <= set(regions) and w and uses[w] < 2}
+
+
+def names_something_else(name: str) -> bool:
+    """Whether a file's name says that it is the mask of another organ."""
+    return bool(set(re.findall(r"[a-z]+", name.lower())) & set(_vocabulary()["other_things"]))
 
 
 def region_name(text: str) -> str:

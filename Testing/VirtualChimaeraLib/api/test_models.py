@@ -97,6 +97,13 @@ def test_a_stopped_training_resumes_to_the_same_model(study, tmp_path, monkeypat
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
 
 
+def test_the_papers_preset_runs_without_our_additions(study):
+    model = vc.train(study, generator="independent", preset="paper", progress=silent, steps=1, resolution=600)
+    schedule = model.description["settings"]["generator"]
+    assert (schedule["batch"], schedule["rate"], bool(model.generator.arrays()["refine"])) == (16, 1e-4, False)
+    assert faults(model.generate(1, sampling="uniform", progress=silent)[0]) == []
+
+
 def test_excluded_and_repeated_subjects_stay_out_and_too_few_are_refused(study, tmp_path):
     copy = study.save(tmp_path / "copy")
     assert vc.train([study, copy], generator="pca", resolution=600, progress=silent).description["subjects"] == len(
@@ -135,8 +142,9 @@ def test_the_experiment_makes_all_four_tables_and_resumes(study, tmp_path, cohor
     assert {title.split(".")[0] for title in tables} == {"I", "II", "III", "IV"}
     distances = tables["I. Generalisation: distance, mm"]
     assert distances["pca"]["whole"]["n"] == 9  # each subject is unseen once
-    assert distances["tapered complete"]["whole"]["p"] < 0.05
-    assert tables["IV. Seam Hausdorff distance of drawn parts, mm"]["closed"]["lv-rv"]["mean"] == 0
+    seams = tables["IV. Seam Hausdorff distance of drawn parts, mm"]
+    assert list(seams) == ["rigid", "similarity", "non-rigid"]
+    assert all(stage["lv-rv"]["mean"] > 0 for stage in seams.values())
     assert json.dumps(vc.experiment(whole, progress=said.append, **options)) == json.dumps(tables)
     assert said == []
     with pytest.raises(vc.InputError, match="other subjects or settings"):

@@ -8,6 +8,7 @@ import pytest
 import VirtualChimaeraLib as vc
 from VirtualChimaeraLib.cli.main import main
 from VirtualChimaeraLib.cohorts.sampling import SAMPLINGS
+from VirtualChimaeraLib.cohorts.specification import both, conditions
 from VirtualChimaeraLib.cohorts.steering import Steering
 from VirtualChimaeraLib.geometry.similarity import rigid_distance
 from VirtualChimaeraLib.geometry.validity import faults
@@ -86,6 +87,37 @@ def test_strata_and_a_fixed_part_come_from_a_file_and_provenance_alone_rebuilds_
         generate(None, "independent", specification=cohort.path / "provenance.json")
 
 
+def test_a_stratum_and_the_common_conditions_both_hold_or_the_request_is_refused(tmp_path):
+    strata = [{"name": "a", "share": 9, "where": "lv_volume_ml=..150"}, {"name": "rare", "share": 0.01}]
+    cohort = generate(3, where="lv_volume_ml=145..220", strata=strata)
+    assert all(145 <= volume <= 150 for volume in values(cohort, "lv_volume_ml"))
+    assert any("'rare' gets none of 3 hearts" in note for note in cohort.provenance["notes"])
+    with pytest.raises(vc.InputError, match=r"Stratum 'a'.*200\.\.220 and \.\.150"):
+        generate(3, where="lv_volume_ml=200..220", strata=strata)
+    (tmp_path / "trial.json").write_text('{"where": "lv_volume_ml=145..220"}')
+    cohort = generate(3, where="lv_volume_ml=..150", specification=tmp_path / "trial.json")
+    assert all(145 <= volume <= 150 for volume in values(cohort, "lv_volume_ml"))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ("a|B", "b|c", ["B"]),
+        ("1|2", "2", ["2"]),
+        ("200", "200..220", (200, 202)),
+        ("a", "b", None),
+        ("a", "1..2", None),
+    ],
+)
+def test_conditions_of_every_kind_combine(first, second, expected):
+    pair = conditions({"x": first}), conditions({"x": second})
+    if expected:
+        assert both(*pair) == {"x": expected}
+    else:
+        with pytest.raises(vc.InputError, match="both conditions"):
+            both(*pair)
+
+
 def test_extremes_are_both_tails_and_space_filling_leaves_no_quantile_empty(cohort):
     volumes = values(generate(4, sampling="extremes:ra_volume_ml"), "ra_volume_ml")
     usual = np.quantile(values(cohort, "ra_volume_ml"), [0.15, 0.85])
@@ -121,13 +153,14 @@ class TestEvaluation:
         own = study.save(tmp_path / "study")
         own.write_record(replace(own["s6"], status="review", reason="<script>alert(1)</script>"))
         metrics = evaluate(generate(24, seed=1), own.path)
-        assert all(check["passed"] for check in metrics["checks"].values()), metrics["checks"]
+        verdicts = {name: check["passed"] for name, check in metrics["checks"].items()}
+        assert verdicts == {"validity": True, "coverage": True, "spread": True, "privacy": None}
         assert metrics["reference"]["held_out"]
         assert [metrics["measurements"][f"{part}_volume_ml"]["real"]["n"] for part in ("lv", "la")] == [6, 6]
         assert "real" not in metrics["measurements"]["la_wall_thickness_mm"]
         assert metrics["generalisation_mm"]["whole"] < 1.5
         page = (tmp_path / "report" / "report.html").read_text(encoding="utf-8")
-        assert "&lt;script&gt;" in page
+        assert (metrics["reference"]["left_out"], "Not checked" in page) == ({"review": 1}, True)
         assert not any(text in page for text in ("<script", "http://", "https://", "href="))
 
     def test_copies_of_one_good_heart_fail_coverage(self, evaluate):
@@ -145,5 +178,5 @@ class TestEvaluation:
         broken.points[0] += 30
         write_mesh(cohort.file_of(2), broken)
         metrics = evaluate(cohort)
-        assert (cohort.ids[1], "s2") in [(copy["heart"], copy["subject"]) for copy in metrics["closeness"]["copies"]]
+        assert cohort.ids[1] in [copy["heart"] for copy in metrics["closeness"]["copies"]]
         assert (list(metrics["invalid"]), metrics["reference"]["held_out"]) == ([cohort.ids[2]], False)

@@ -35,7 +35,7 @@ def test_a_manifest_mixes_sources_carries_covariates_and_goes_past_bad_files(lab
     by_id = {row["id"]: row for row in rows}
     assert by_id["again"]["reason"] == "it duplicates ../x"
     assert "no such file" in by_id["absent"]["reason"]
-    assert [by_id["../x"][key] for key in ("source", "age", "manifest_status")] == ["CT", "61.0", "alive"]
+    assert [by_id["../x"][key] for key in ("source", "age", "manifest_status")] == ["CT", "61", "alive"]
     assert by_id["'=SUM(A1)"]["parts"] == "la"
     assert len(list(study.path.glob("hearts/*.vtp"))) == 3
     assert Image.open(study.path / "contact_sheet.png").size[0] > 1000

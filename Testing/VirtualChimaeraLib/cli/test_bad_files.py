@@ -206,7 +206,7 @@ def test_a_model_of_mixed_files_another_atlas_or_a_newer_release_is_refused(atla
     replace(atlas, tetrahedra=atlas.tetrahedra + 1).save(model.path / "atlas.npz")
     with pytest.raises(vc.InputError, match="not a readable atlas"):
         vc.load_model(model.path).generate(1)
-    (model.path / "model.json").write_text(json.dumps({"format": "virtual-chimaera-model", "format_version": 2}))
+    (model.path / "model.json").write_text(json.dumps({"format": "virtual-chimaera-model", "format_version": 99}))
     with pytest.raises(vc.InputError, match="newer release"):
         vc.load_model(model.path)
 
@@ -220,15 +220,15 @@ def test_ids_stay_text_in_paths_tables_and_the_report(cohort, tmp_path):
     whole = vc.load_model().complete(study, out=tmp_path / "in" / "whole", **options)
     assert sorted(whole.ids) == sorted(name.strip() for name in ids)
     whole.export(tmp_path / "in" / "export", format="stl", **options)
+    whole.provenance["model"]["note"] = "<u>mine</u>"
     vc.evaluate(whole, against=study, out=tmp_path / "in" / "report", **options)
     assert sorted(path.name for path in (tmp_path / "in").iterdir()) == ["export", "report", "study", "whole"]
     assert len(list(tmp_path.glob("in/export/hearts/*/lv_wall.stl"))) == len(ids)
     for table in tmp_path.glob("in/*/*.csv"):
         assert "'=SUM(A1)" in table.read_text(encoding="utf-8")
     page = (tmp_path / "in" / "report" / "report.html").read_text(encoding="utf-8")
-    assert "&lt;b&gt;bold" in page
-    assert "<b>bold" not in page
-    assert "<i>lost" not in page
+    assert "&lt;u&gt;mine" in page
+    assert not any(text in page for text in ("<u>", "bold<", "bold&", "lost"))
 
 
 def test_a_cohort_table_saved_from_a_spreadsheet_gives_its_values_or_names_the_edit(cohort, tmp_path):

@@ -14,10 +14,8 @@ import pytest
 
 import VirtualChimaeraLib as vc
 from VirtualChimaeraLib.cli.main import main
-from VirtualChimaeraLib.runtime.archive import write_description
-from VirtualChimaeraLib.runtime.outputs import WORK, claimed, result_folder
+from VirtualChimaeraLib.runtime.outputs import claimed
 from VirtualChimaeraLib.runtime.progress import silent
-from VirtualChimaeraLib.runtime.stored import Stored
 
 COMMAND = [sys.executable, "-m", "VirtualChimaeraLib"]
 KILLS = int(os.environ.get("KILLS", 2))  # of each command
@@ -80,14 +78,13 @@ def test_a_command_that_is_killed_or_cannot_write_loses_nothing_and_can_be_run_a
         with subprocess.Popen([*COMMAND, *line, "--out", out], stderr=subprocess.DEVNULL) as process:
             time.sleep(rng.uniform(0.4, 1) * took)
             process.kill()
-        if (out / MARKERS[name]).exists() and name != "register":  # a study grows subject by subject
+        if (out / MARKERS[name]).exists():
             assert contents(out) == whole
     assert main([*line, "--out", str(out)]) == 0
     assert contents(out).keys() == whole.keys()
     assert not list(out.rglob("*.partial"))
-    if name != "register":
-        assert_refused(run(line, tmp_path / "whole", preexec_fn=full_disk))
-        assert contents(tmp_path / "whole") == whole
+    assert_refused(run(line, tmp_path / "whole", preexec_fn=full_disk))
+    assert contents(tmp_path / "whole") == whole
 
 
 @pytest.mark.skipif(os.geteuid() == 0 and not shutil.which("setpriv"), reason="root writes anywhere")
@@ -102,27 +99,6 @@ def test_a_read_only_or_busy_output_is_refused_before_any_work(lines, tmp_path, 
         assert_refused(result := run(lines[name], tmp_path / "out"))
     assert "another run" in result.stderr
     assert not list(tmp_path.iterdir())
-
-
-@pytest.mark.parametrize("renames", range(1, 6))
-def test_death_between_any_two_renames_leaves_one_whole_result(tmp_path, renames):
-    def write(text):
-        with result_folder(tmp_path / "out", "a.json", overwrite=True) as draft:
-            write_description(draft / "a.json", "test", {"text": text})
-            (draft / "z.txt").write_text(text)
-
-    write("old")
-    if not (child := os.fork()):
-        rename, left = Path.rename, iter(range(renames, -1, -1))
-        Path.rename = lambda *paths: rename(*paths) if next(left) else os._exit(0)
-        write("new")
-        os._exit(0)
-    os.waitpid(child, 0)
-    marker, other = tmp_path / "out" / "a.json", tmp_path / "out" / "z.txt"
-    assert not marker.exists() or other.read_text() in marker.read_text()
-    Stored(tmp_path / "out")
-    assert ("new" in marker.read_text(), other.read_text()) == (True, "new")
-    assert not (tmp_path / "out" / WORK).exists()
 
 
 @pytest.mark.skipif(not Path("/usr/share/i18n/locales/de_DE").exists(), reason="no locale sources")
@@ -182,3 +158,16 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(label_maps, study
     assert contents(fitted.path / "hearts") == contents(study.path / "hearts")
     with pytest.raises(vc.InputError, match="no Dask scheduler"):
         vc.load_model().generate(1, scheduler="nonsense://")
+
+
+def test_a_scheduler_without_workers_or_one_that_stops_is_reported(tmp_path, monkeypatch):
+    distributed, said = pytest.importorskip("distributed"), []
+    with distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster:
+        options = {"scheduler": cluster.scheduler_address, "out": tmp_path / "cohort"}
+        with monkeypatch.context() as patch, pytest.raises(vc.InputError, match="has no workers"):
+            patch.setattr("VirtualChimaeraLib.runtime.workers.MOST_WAITING_S", 0)
+            vc.load_model().generate(1, progress=said.append, **options)
+        assert "has no workers" in said[0].text
+        with pytest.raises(vc.InputError, match="scheduler stopped"):
+            vc.load_model().generate(1, progress=lambda _: cluster.close(), **options)
+    assert not list(tmp_path.iterdir())

@@ -1,11 +1,17 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 import VirtualChimaeraLib as vc
+from VirtualChimaeraLib.atlas.layout import Layout
 from VirtualChimaeraLib.cohorts.members import Drawer
 from VirtualChimaeraLib.cohorts.shapes import ShapeMaker
 from VirtualChimaeraLib.composition.closing import closer_of
+from VirtualChimaeraLib.composition.composer import Composer
 from VirtualChimaeraLib.composition.seams import rigidly_aligned, seam_hausdorff_mm
+from VirtualChimaeraLib.generators.parts import Subjects
+from VirtualChimaeraLib.generators.settings import PRESETS, Run
 from VirtualChimaeraLib.geometry.mesh import unit, vertex_area_vectors
 from VirtualChimaeraLib.geometry.similarity import rigid_distance
 from VirtualChimaeraLib.geometry.validity import faults
@@ -64,3 +70,26 @@ def test_a_draw_that_cannot_be_mended_is_redrawn_and_counted(model, atlas):
     member = Drawer(ShapeMaker(model.generator, first_two_folded)).draw(0, 0, "population")
     assert member.redraws == 2
     assert faults(atlas.placed(member.points)) == []
+
+
+def test_both_composition_networks_learn_to_close_unseen_seams(atlas):
+    layout, rng = Layout.of(atlas, 600), np.random.default_rng(0)
+
+    def scattered(codes):
+        """Each part resized on its own, by a rule."""
+        parts = np.tile(layout.points, (len(codes), 1, 1))
+        for rows, own in zip(layout.rows.values(), codes.reshape(len(codes), -1, 1, 1).swapaxes(0, 1), strict=True):
+            centred = layout.points[rows] - layout.points[rows].mean(axis=0)
+            parts[:, rows] += 0.12 * own * centred
+        return parts
+
+    generator = SimpleNamespace(size=len(layout.rows), decode=scattered)
+    known, unseen = (scattered(rng.standard_normal((count, generator.size))) for count in (12, 6))
+    subjects = Subjects(layout, known, np.ones(known.shape[:2], bool))
+    composer = Composer.trained(generator, subjects, Run(PRESETS["default"](0, 0).with_steps(400), "cpu"))
+    drawn, best, aligned, bent = (
+        np.mean([list(seam_hausdorff_mm(layout, rows).values()) for rows in stage])
+        for stage in (unseen, [rigidly_aligned(layout, rows) for rows in unseen], *composer.stages(unseen))
+    )
+    assert drawn - aligned > 0.5 * (drawn - best) > 0  # of what least squares gains; untrained, it gains nothing
+    assert bent < 0.7 * aligned

@@ -15,7 +15,9 @@ from vtkmodules.util.numpy_support import vtk_to_numpy
 import VirtualChimaeraLib as vc
 from VirtualChimaeraLib.cli.main import main
 from VirtualChimaeraLib.geometry.topology import is_closed
+from VirtualChimaeraLib.geometry.vtk_xml import write_mesh
 from VirtualChimaeraLib.runtime.progress import silent
+from VirtualChimaeraLib.runtime.tables import read_table
 from VirtualChimaeraLib.subjects.images import read_image
 
 HEART = "heart_00000"
@@ -271,3 +273,59 @@ def test_options_that_make_no_sense_are_refused(export, tmp_path, format, option
     with pytest.raises(vc.InputError, match=named):
         export(format, **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_overwriting_keeps_a_solvers_results_and_an_edited_dictionary(export, one, tmp_path):
+    case, said = export("openfoam") / HEART, []
+    (case / "100").mkdir()
+    (case / "100" / "U").write_text("a week on the cluster")
+    (case / "system" / "fvSolution").write_text("tuned")
+    one.export(tmp_path / "openfoam", format="openfoam", extent="left", overwrite=True, progress=said.append)
+    assert (case / "100" / "U").read_text() == "a week on the cluster"
+    assert [(file.name, file.read_text()) for file in case.rglob("*.kept")] == [("fvSolution.kept", "tuned")]
+    assert any("Kept 2 files" in update.text for update in said)
+
+
+def test_solvers_get_the_true_heart_of_a_mirrored_scan_and_other_formats_lie_over_it(one, atlas, tmp_path):
+    scan = atlas.placed(one[0].points, mirrored=True)
+    write_mesh(tmp_path / f"{HEART}.vtp", scan)
+    study = vc.register(tmp_path / f"{HEART}.vtp", progress=silent)
+    for format, file in (("vtu", f"{HEART}.vtu"), ("openfoam", f"{HEART}/constant/triSurface/blood.stl")):
+        ours, true = (
+            own.export(tmp_path / f"{format} {type(own).__name__}", format=format, progress=silent) / "hearts"
+            for own in (study, one)
+        )
+        assert (ours / file).read_bytes() == (true / file).read_bytes()  # the fibres' helix too
+        figures = manifest_of(ours)["hearts"][HEART]
+        assert (figures["mirrored"], figures["scan_mirrored"]) == (False, True)
+        np.testing.assert_allclose(one[0].points @ np.array(figures["to_scan"])[:3, :3].T, scan.points)
+    hearts = study.export(tmp_path / "vtp", format="vtp", progress=silent) / "hearts"
+    assert np.array_equal(read_with_vtk(hearts / f"{HEART}.vtp")[0], scan.points)
+    assert manifest_of(hearts)["hearts"][HEART]["mirrored"]
+
+
+def test_a_grid_cuts_a_heart_off_only_when_asked(export, one, tmp_path):
+    scan = sitk.Image([60, 120, 120], sitk.sitkUInt8)
+    scan.SetSpacing([2, 2, 2])
+    scan.SetOrigin([float(one[0].points[one[0].vertices_of(["lv_blood"]), 0].mean()), -120, -120])
+    sitk.WriteImage(scan, tmp_path / "half.mha")
+    with pytest.raises(vc.InputError, match=r"only \d+% of its \w+ lies on the grid"):
+        export("nifti", grid=tmp_path / "half.mha")
+    hearts = export("nifti", grid=tmp_path / "half.mha", crop=True)
+    labels = sitk.GetArrayFromImage(sitk.ReadImage(hearts / f"{HEART}.nii.gz"))
+    share = (labels == manifest_of(hearts)["regions"]["lv_blood"]).sum() * 0.008 / one[0].volumes_ml()["lv_blood"]
+    assert manifest_of(hearts)["hearts"][HEART]["least_share_on_grid"] < 0.3 < share < 0.7
+
+
+def test_an_edited_heart_is_checked_and_measured_and_the_table_lists_what_was_written(tmp_path):
+    cohort = vc.load_model().generate(3, progress=silent)
+    broken = cohort[1]
+    broken.points[0] += 30
+    write_mesh(cohort.file_of(1), broken)
+    write_mesh(cohort.file_of(2), cohort[2].moved_to(2 * cohort[2].points))
+    hearts = cohort.export(tmp_path, format="stl", progress=silent) / "hearts"
+    assert "not valid" in manifest_of(hearts)["failed"][cohort.ids[1]]
+    volumes = {row["id"]: float(row["lv_volume_ml"]) for row in read_table(tmp_path / "cohort.csv", ["id"]).values()}
+    before = [row["lv_volume_ml"] for row in cohort.measurements.values()]
+    assert volumes == pytest.approx({cohort.ids[0]: before[0], cohort.ids[2]: 8 * before[2]}, rel=1e-4)
+    assert sorted(folder.name for folder in hearts.iterdir()) == list(volumes)

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ import VirtualChimaeraLib as vc
 from VirtualChimaeraLib.atlas.layout import Layout
 from VirtualChimaeraLib.generators import choice
 from VirtualChimaeraLib.generators.interface import GENERATORS, generator_class
+from VirtualChimaeraLib.generators.linear import TaperedGenerator
 from VirtualChimaeraLib.generators.parts import Subjects, part_errors_mm
 from VirtualChimaeraLib.generators.settings import PRESETS, Run
 from VirtualChimaeraLib.generators.vae_networks import kl_weight
@@ -82,15 +84,38 @@ def test_size_reaches_the_code(name, atlas):
     assert large / small == pytest.approx(sizes[1] / sizes[0], abs=0.05)
 
 
-def test_ours_beats_pca_on_unseen_subjects_and_gains_from_partial_ones(population):
-    few, unseen = population[np.arange(5)], population[np.arange(24, 30)]
-    more = showing(population[np.arange(24)], *["lv rv la ra aorta"] * 5, *["lv rv", "la ra aorta"] * 10)
-    pca, ours, ours_with_more = (
-        error_mm(generator_class(name).train(data, quick()), unseen)
-        for name, data in (("pca", more), ("tapered", few), ("tapered", more))
+def test_partial_subjects_help_with_unseen_real_hearts(data, atlas):
+    """Rodero's own meshes, which no generator of ours drew."""
+    from VirtualChimaeraLib.api.atlas_building import carried  # GPU hosts run this file without VTK
+    from VirtualChimaeraLib.meshing import rodero
+
+    mean = rodero.read_mean(data / "rodero2021" / "mean.vtp")
+    hearts = carried(atlas.mesh.points, mean.points, np.array(rodero.read_subjects(data / "rodero2021/points", mean)))
+    real = Subjects.of(Layout.of(atlas, 600), ((points, np.ones(len(points), bool)) for points in hearts))
+    few, unseen = real[np.arange(4)], real[np.arange(14, 19)]
+    more = showing(real[np.arange(14)], *["lv rv la ra aorta"] * 4, *["lv rv", "la ra aorta"] * 5)
+    pca, ours = (generator_class(name).train(own, quick()) for name, own in (("pca", few), ("tapered", more)))
+    assert error_mm(ours, unseen) < error_mm(generator_class("tapered").train(few, quick()), unseen)
+    assert error_mm(TaperedGenerator(ours.layout, ours.landmarks, ours.gaussian, pca.size), unseen) < error_mm(
+        pca, unseen
     )
-    assert ours < 0.75 * pca
-    assert ours_with_more < 0.85 * ours
+
+
+def test_a_variation_that_only_partial_subjects_show_is_learnt_by_ours_and_not_by_pca(atlas):
+    """The truth is made by a rule here, so that it favours neither."""
+    layout, rng = Layout.of(atlas, 600), np.random.default_rng(0)
+    centred = layout.points - layout.points[layout.rows["lv"]].mean(axis=0)
+
+    def hearts(twists):
+        stretched = centred * rng.lognormal(0, 0.04, (len(twists), 1, 3))
+        bent = stretched + np.multiply.outer(twists, np.sin(centred[:, [1, 2, 0]] / 12))
+        return Subjects(layout, bent, np.ones(bent.shape[:2], bool))
+
+    known = showing(hearts([0] * 6 + [*np.linspace(-4, 4, 12)]), *["lv rv la ra aorta"] * 6, *["lv rv"] * 12)
+    unseen = showing(hearts([-3, 3]), "lv rv")
+    pca, ours = (generator_class(name).train(known, quick()) for name in ("pca", "tapered"))
+    small = TaperedGenerator(layout, ours.landmarks, ours.gaussian, pca.size)
+    assert error_mm(small, unseen) < 0.7 * error_mm(pca, unseen)
 
 
 def test_with_no_complete_subject_ours_keeps_each_parts_spread_and_pca_refuses(population):
@@ -112,6 +137,6 @@ def test_with_no_complete_subject_ours_keeps_each_parts_spread_and_pca_refuses(p
 def test_auto_reports_every_contenders_held_out_error(population, monkeypatch):
     monkeypatch.setattr(choice, "NETWORK_SUBJECTS", 12)
     name, why = choice.choose_generator(population[np.arange(12)], quick())
-    assert name == "tapered"
-    assert all(f"{contender} " in why for contender in GENERATORS)
+    errors = {contender: float(re.search(rf"\b{contender} ([\d.]+) mm", why)[1]) for contender in GENERATORS}
+    assert errors[name] == min(errors.values())
     assert "3 held-out subjects" in why

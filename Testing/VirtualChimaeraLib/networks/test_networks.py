@@ -14,7 +14,8 @@ from VirtualChimaeraLib.networks.device import choose_device
 from VirtualChimaeraLib.networks.part_vae import PartVae, decode, encode
 from VirtualChimaeraLib.networks.side_by_side import parts_at_once
 from VirtualChimaeraLib.networks.training import Training, make_optimiser, take_step
-from VirtualChimaeraLib.networks.weights import seeded
+from VirtualChimaeraLib.networks.weights import load_weights, seeded, weights_of
+from VirtualChimaeraLib.runtime.archive import read_archive
 from VirtualChimaeraLib.runtime.progress import silent
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
@@ -110,6 +111,31 @@ def test_a_full_gpu_halves_the_batch_and_keeps_the_run():
     Training("T", 6, 16, 0.02, False, 0, said.append, None).run(line, loss)
     assert batches == [16, 16, 16, 2, 2, 2]
     assert sum("batches shrink" in update.text for update in said) == 3
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("spoil", [lambda loss: loss * np.nan, lambda loss: loss + np.inf], ids=["weights", "loss"])
+def test_a_loss_that_is_not_finite_stops_training_and_is_never_checkpointed(tmp_path, monkeypatch, spoil, device):
+    monkeypatch.setattr("VirtualChimaeraLib.networks.training.CHECKPOINT_EVERY_S", 0)
+    line, steps = torch.nn.Linear(1, 1, bias=False).to(device), iter(range(1, 101))
+    with pytest.raises(InputError, match="no longer finite by step 4"):
+        Training("T", 100, 1, 0.02, False, 0, silent, tmp_path / "c.npz").run(
+            line, lambda *_: spoil(line.weight.sum()) if next(steps) == 4 else line.weight.sum()
+        )
+    counters, arrays = read_archive(tmp_path / "c.npz", "checkpoint")
+    assert counters["step"] == 3
+    assert all(np.isfinite(array).all() for array in arrays.values())
+
+
+def test_weights_find_their_layers_by_name_and_refuse_another_network():
+    def network(*names):
+        return torch.nn.ModuleDict({name: torch.nn.Linear(3, 3) for name in names})
+
+    first, reordered = network("a", "b"), network("b", "a")
+    load_weights(reordered, weights_of(first))
+    torch.testing.assert_close(reordered["a"].weight, first["a"].weight, atol=1e-3, rtol=0)
+    with pytest.raises(RuntimeError, match=r"c\.weight"):
+        load_weights(network("a", "c"), weights_of(first))
 
 
 @pytest.mark.parametrize("name", NETWORKS)

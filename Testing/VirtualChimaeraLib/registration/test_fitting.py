@@ -16,6 +16,7 @@ from Testing.synthetic import (
     surface_distance_mm,
     write_volume,
 )
+from VirtualChimaeraLib.api.study import UNDECIDED
 from VirtualChimaeraLib.geometry.grid import Grid
 from VirtualChimaeraLib.geometry.validity import faults
 from VirtualChimaeraLib.runtime.progress import silent
@@ -195,6 +196,8 @@ def test_real_files_of_each_kind_meet_the_required_figures(data):
     }
     for file, (labels, least) in rows.items():
         (subject,) = vc.register(data / file, labels=labels, progress=silent).subjects
-        assert (subject.status, subject.mirrored) == ("ok", labels == "acdc")
+        # This stack's header says nothing of the patient, and its shape too little to settle its handedness alone.
+        assert (subject.status, subject.mirrored) == (("review", True) if labels == "acdc" else ("ok", False))
+        assert subject.reason == (UNDECIDED if labels == "acdc" else "")
         assert subject.figures["dice"] > least
     assert all(s.figures["distance_mm"] < 1.2 for s in vc.register(data / "guide-points", progress=silent).subjects)

@@ -10,6 +10,7 @@ from VirtualChimaeraLib import InputError
 from VirtualChimaeraLib.runtime import progress
 from VirtualChimaeraLib.runtime.archive import read_archive, stamp, write_archive, write_description
 from VirtualChimaeraLib.runtime.files import file_stem
+from VirtualChimaeraLib.runtime.ledger import LEDGER
 from VirtualChimaeraLib.runtime.outputs import result_folder
 from VirtualChimaeraLib.runtime.tables import as_written, read_table, write_table
 from VirtualChimaeraLib.runtime.workers import Workers
@@ -36,7 +37,7 @@ def test_a_result_is_replaced_only_when_asked_and_only_when_the_new_one_is_whole
         write_result(folder, "second", overwrite=True, fail=True)
     assert text_in(folder) == "first"
     write_result(folder, "third", overwrite=True)
-    assert sorted(file.name for file in folder.iterdir()) == ["marker.json", "notes.txt"]
+    assert sorted(file.name for file in folder.iterdir()) == [LEDGER, "marker.json", "notes.txt"]
     assert (text_in(folder), (folder / "notes.txt").read_text()) == ("third", "mine")
     assert list(tmp_path.iterdir()) == [folder]
 
@@ -79,7 +80,7 @@ def test_archives_that_are_cut_pickled_foreign_or_newer_are_refused(tmp_path):
     np.savez(path, description=np.frombuffer(json.dumps(stamp("atlas")).encode(), np.uint8), code=np.array([print]))
     with pytest.raises(InputError, match="not a readable"):
         read_archive(path, "atlas")
-    write_archive(path, "atlas", {"format_version": 99}, {})
+    np.savez(path, description=np.frombuffer(json.dumps(stamp("atlas") | {"format_version": 99}).encode(), np.uint8))
     with pytest.raises(InputError, match="newer release"):
         read_archive(path, "atlas")
 

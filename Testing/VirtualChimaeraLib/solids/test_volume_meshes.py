@@ -69,8 +69,7 @@ def test_a_cohort_shares_its_connectivity_and_its_coordinates(atlas, cohort):
 
 @pytest.mark.parametrize("mirrored", [False, True])
 def test_quadratic_nodes_lie_in_the_middle_of_their_edges(atlas, heart, mirrored):
-    heart = atlas.placed(heart.points, mirrored=mirrored)
-    mesh, _ = mesher(atlas, "walls", "ventricles", quadratic=True)(heart)
+    mesh, _ = mesher(atlas, "walls", "ventricles", quadratic=True)(atlas.placed(heart.points, mirrored=mirrored))
     assert_good(mesh, heart)
     np.testing.assert_allclose(mesh.points[mesh.elements[:, 4:]], mesh.points[mesh.elements[:, EDGES]].mean(axis=2))
     faces = mesh.points[mesh.faces("lv_endocardium")]

@@ -1,5 +1,7 @@
 """Names, schemes, folders and manifests."""
 
+import shutil
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -76,6 +78,12 @@ def test_other_organs_are_ignored_but_unexplained_numbers_are_listed():
         (["p1/seg.nii", "p2/seg.nii"], {"p1": 1, "p2": 1}),
         (["p1_LV.stl", "p1_right_ventricle.stl", "p2_LV.stl", "p2_RV.stl"], {"p1": 2, "p2": 2}),
         (["p1/LV_1.mrk.json", "p1/LV_2.mrk.json", "p1/RV slice 1.mrk.json"], {"p1": 3}),
+        (["sub-01/anat/sub-01_seg.nii", "sub-02/ses-1/anat/sub-02_seg.nii"], {"sub-01_seg": 1, "sub-02_seg": 1}),
+        (
+            ["ann/ann_ED.nii", "ann/ann_ES.nii", "bo/bo_ED.nii", "bo/bo_ES.nii"],
+            {f"{a}_{b}": 1 for a in ("ann", "bo") for b in ("ED", "ES")},
+        ),
+        (["A7/A7_1.nii", "A7/A7_2.nii", "B3/scans/x.nii"], {"A7_1": 1, "A7_2": 1, "x": 1}),
     ],
 )
 def test_folders_are_read_as_people_lay_them_out(tmp_path, files, expected):
@@ -85,6 +93,60 @@ def test_folders_are_read_as_people_lay_them_out(tmp_path, files, expected):
     subjects = find_subjects([tmp_path / "root"], NO_SCHEME)
     assert {subject.id: len(subject.files) for subject in subjects} == expected
     assert len({subject.source for subject in subjects}) == 1
+
+
+def test_sites_are_sources_and_a_patients_folder_is_none_even_alone(tmp_path):
+    for name in ("site1/a.nii", "site1/b.nii", "site2/c.nii", "site2/d.nii", "bids/sub-049/anat/e.nii"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    sources = [own.source for own in find_subjects([tmp_path / "site1", tmp_path / "site2"], NO_SCHEME)]
+    assert sources == [str(tmp_path / site) for site in ("site1", "site1", "site2", "site2")]
+    assert find_subjects([tmp_path / "bids/sub-049/anat/e.nii"], NO_SCHEME)[0].source == str(tmp_path / "bids")
+
+
+def test_every_file_of_a_folder_is_used_or_listed(label_maps, cohort, tmp_path):
+    root, passed = tmp_path / "in", {}
+    cohort.save(root / "drawn")
+    for name, index in (("in/alice.nii.gz", 0), ("in/p2.nii.gz", 1), ("elsewhere/p3.nii.gz", 2)):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        shutil.copy(label_maps / f"s{index}.nii.gz", tmp_path / name)
+    for name in ("LV_mask.nii.gz", "liver.nii.gz", "more.zip", "notes.txt", ".DS_Store"):
+        (root / name).touch()
+    (root / "linked").symlink_to(tmp_path / "elsewhere")
+    (root / "loop").symlink_to(root)
+    (tmp_path / "elsewhere" / "study.json").write_text('{"of": "another program"}')
+    subjects = find_subjects([root], NO_SCHEME, lambda path, reason: passed.update({path.name: reason}))
+    assert sorted(subject.id for subject in subjects) == ["LV_mask", "alice", "p2", "p3"]
+    assert set(passed) == {"drawn", "liver.nii.gz", "more.zip", "notes.txt", ".DS_Store", "loop", "study.json"}
+    assert "unpack" in passed["more.zip"]
+
+
+@pytest.mark.parametrize(
+    ("header", "line"),
+    [
+        ("a.mhd", "ElementDataFile = v1.bin"),
+        ("a.NHDR", "data file: v%d.bin 1 1 1"),
+        ("a.mhd", "ElementDataFile = LIST\nv1.bin"),
+    ],
+)
+def test_the_data_behind_a_header_count_as_its_contents(tmp_path, header, line):
+    (tmp_path / header).write_text(f"NDims = 3\n{line}\n")
+    fingerprints, passed = set(), []
+    for voxels in (b"1", b"2"):
+        (tmp_path / "v1.bin").write_bytes(voxels)
+        fingerprints.add(find_subjects([tmp_path], NO_SCHEME, lambda *own: passed.append(own))[0].fingerprint())
+    assert (len(fingerprints), passed) == (2, [])
+
+
+def test_codes_stay_as_typed_and_quantities_become_numbers(tmp_path):
+    text = (
+        "file,mrn,code,weight,age,big,note\n"
+        'a.nii,004471230,01.10,95.5 kg,061Y,12345678901234567891,"two\nlines"\n'
+        'b.nii,4471231,1.1,70,8,1,5" tall\n'
+    )
+    first, second = (covariates for *_, covariates in read_manifest(tmp_path, text))
+    assert list(first.values()) == ["004471230", "01.10", 95.5, 61, 12345678901234567891, "two\nlines"]
+    assert list(second.values()) == ["4471231", "1.1", 70, 8, 1, '5" tall']
 
 
 def read_manifest(folder, text):
@@ -121,6 +183,11 @@ def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, text):
         ("id;file;dose\na;a.nii;1,234\n", "decimals or thousands"),
         ("id;file;dose\na;a.nii;70,5\nb;b.nii;1.200\n", "decimals or thousands"),
         ("id,file,kg\na,a.nii,70\nb,b.nii,81\nc,c.nii,about 60\n", "line 4: 'about 60'"),
+        ("id,file,w\na,a.nii,70 kg\nb,b.nii,150 lb\n", "line 3: '150 lb' is not in kg"),
+        ('id,file,x\na,a.nii,"tall\nb,b.nii,\nc,c.nii,\n', "line 2 opens a quote"),
+        ('id,file,x\na,a.nii,"tall\nb,b.nii\nc,c.nii,"short"\n', "line 2 opens a quote"),
+        ('id,file,x\na,a.nii,"\nb,b.nii,"\nc,c.nii,\n', "line 2 opens a quote"),
+        ('id,file,x,y\na,a.nii,"tall,7', "line 2 opens a quote"),
         ("id,file\né,a.nii\n".encode("cp1252"), "UTF-8"),
     ],
 )

@@ -7,7 +7,7 @@ import slicer
 import vtk
 from vtkmodules.util.numpy_support import numpy_to_vtk
 
-from VirtualChimaeraLib.api.study import Outline
+from VirtualChimaeraLib.api.stored_fit import Outline
 from VirtualChimaeraLib.atlas.anatomy import Anatomy
 from VirtualChimaeraLib.geometry.mesh import RegionMesh
 

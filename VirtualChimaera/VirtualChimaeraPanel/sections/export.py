@@ -30,6 +30,7 @@ class ExportSection(Section):
             (ui.epicardialHelixSpin, "epicardial_helix_deg", "helix_deg"),
             (ui.spacingSpin, "spacing_mm", "spacing_mm"),
             (ui.centreCheck, "centre", "centre"),
+            (ui.cropCheck, "crop", "crop"),
         ]
         for control, setting, _option in self._options:
             self.bind(control, setting)
@@ -50,7 +51,7 @@ class ExportSection(Section):
             "order": 2 if settings.quadratic else 1,
             "helix_deg": (settings.endocardial_helix_deg, settings.epicardial_helix_deg),
             **(
-                {"grid": settings.grid, "centre": settings.centre}
+                {"grid": settings.grid, "centre": settings.centre, "crop": settings.crop}
                 if settings.grid
                 else {"spacing_mm": settings.spacing_mm}
             ),
@@ -67,7 +68,8 @@ class ExportSection(Section):
             self.offer(ui.extentCombo, extents_of(cohort.atlas.anatomy))
             ui.extentCombo.currentText = self.settings.extent
         taken, unfit = FORMATS[ui.formatCombo.currentText].options, _("This format has no use for it.")
-        moot = {"spacing_mm": grid and _("The image has its own."), "centre": not grid and _("Choose an image first.")}
+        no_image = not grid and _("Choose an image first.")
+        moot = {"spacing_mm": grid and _("The image has its own."), "centre": no_image, "crop": no_image}
         for control, _setting, option in [*self._options, (ui.gridButton, "grid", "grid")]:
             self.enable(control, option not in taken and unfit, moot.get(option))
         ui.gridLabel.text = Path(grid).name

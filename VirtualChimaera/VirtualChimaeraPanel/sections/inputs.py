@@ -22,6 +22,8 @@ class InputsSection(Section):
         ui.nodeSelector.setMRMLScene(slicer.mrmlScene)
         self.offer(ui.schemeCombo, ["", *scheme_names()])
         self.bind(ui.schemeCombo, "scheme")
+        self.offer(ui.handednessCombo, ["", "as-stored", "mirrored", "vote"])
+        self.bind(ui.handednessCombo, "handedness")
         self.on_click(ui.addFilesButton, self._add_files)
         self.on_click(
             ui.addFolderButton, lambda: logic.add_inputs(filter(None, [self.ask_folder(_("Folder of subjects"))]))

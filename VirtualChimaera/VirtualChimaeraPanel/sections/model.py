@@ -25,6 +25,7 @@ class ModelSection(Section):
         self.bind(ui.deviceCombo, "device")
         self.bind(ui.stepsSpin, "steps")
         self.bind(ui.includeReviewCheck, "include_review")
+        self.bind(ui.covariatesEdit, "covariates")
         self.on(ui.modelCombo, "activated(int)", lambda: self.logic.use_model(ui.modelCombo.currentText))
         self.on_click(ui.loadModelButton, self._load)
         self.on_click(ui.trainButton, self._train)
@@ -42,6 +43,7 @@ class ModelSection(Section):
             "generator": settings.generator,
             "device": settings.device,
             "include_review": settings.include_review,
+            "covariates": settings.covariates.strip() or None,
         }
         self.logic.train(out=None, wait=False, **options, **steps)
 
@@ -54,8 +56,9 @@ class ModelSection(Section):
             ui.modelLabel.text = _("This model's folder is missing. Choose another.")
         else:
             summary = _("The {generator} generator, trained on {subjects} subjects.").format_map(model.description)
+            covariates = _("Covariates: {names}.").format(names=", ".join(model.description["covariates"]) or _("none"))
             ui.modelLabel.text = " ".join(
-                filter(None, [summary, model.description["choice"], model.description["note"]])
+                filter(None, [summary, model.description["choice"], covariates, model.description["note"]])
             )
         self.enable(ui.trainButton, self.busy, not study and _("Register subjects first."), hint=ui.trainHint)
         self.enable(ui.loadModelButton, self.busy)

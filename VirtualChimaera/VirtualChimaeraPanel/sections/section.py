@@ -16,6 +16,7 @@ _CONTROLS = {
     "QSpinBox": ("value", "valueChanged(int)"),
     "QDoubleSpinBox": ("value", "valueChanged(double)"),
     "QCheckBox": ("checked", "toggled(bool)"),
+    "QLineEdit": ("text", "textChanged(QString)"),
     "QComboBox": ("currentText", "currentTextChanged(QString)"),
 }
 _ROWS_AT_ONCE = 150

@@ -1,0 +1,60 @@
+"""What results of format version 1 lack, worked out from what they hold."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..runtime.archive import read_description
+from ..runtime.errors import InputError
+from ..runtime.files import file_stem
+
+_SV_FILES = (
+    "mesh-complete.mesh.vtu",
+    "fibres.vtu",
+    "sheets.vtu",
+    "mesh-surfaces/{name}.vtp",
+    "mesh-surfaces/{name}.vtu",
+)
+_CARP_FILES = ("heart.pts", "heart.elem", "heart.lon", "transmural.dat", "apicobasal.dat", "rotational.dat")
+_FOAM_FILES = ("controlDict", "fvSchemes", "fvSolution", "blockMeshDict", "snappyHexMeshDict")
+# What each format wrote under hearts/. A name is a region's or a surface's.
+_EXPORTED = {
+    **{kind: [f"{{id}}/{{name}}.{kind}"] for kind in ("stl", "ply", "obj")},
+    "vtp": ["{id}.vtp"],
+    "vtu": ["{id}.vtu", "surfaces/{id}.vtu"],
+    "opencarp": [f"{{id}}/{file}" for file in (*_CARP_FILES, "{name}.vtx", "{name}.surf")],
+    "svmultiphysics": [f"{{id}}/mesh-complete/{file}" for file in _SV_FILES],
+    "febio": ["{id}.feb"],
+    "abaqus": ["{id}.inp"],
+    "openfoam": ["{id}/constant/triSurface/blood.stl", *(f"{{id}}/system/{file}" for file in _FOAM_FILES)],
+    "nifti": ["{id}.nii.gz"],
+    "seg.nrrd": ["{id}.seg.nrrd"],
+}
+
+
+def upgraded_record(record: Mapping[str, Any]) -> dict[str, Any]:
+    was_fitted = not {"dice", "largest_slice_shift_mm"}.isdisjoint(record["figures"])
+    unlike_its_source = "mirror image of the others" in record["reason"]
+    return {
+        **record,
+        "units": {},
+        "named_id": False,
+        "listed_by": "",
+        "unlisted": False,
+        "source_mirrored": record["mirrored"] != unlike_its_source if was_fitted else None,
+        "ballot": None,
+    }
+
+
+def exported_files(folder: Path) -> list[str]:
+    """An export's own files, without a ledger to list them."""
+    files = {"cohort.csv"}
+    with suppress(InputError):
+        shape = {"export_format": str, "regions": dict, "hearts": dict}
+        manifest = read_description(folder / "manifest.json", "export", shape)
+        names = [*manifest["regions"], *manifest.get("surfaces", [])]
+        for pattern in _EXPORTED.get(manifest["export_format"], []):
+            for heart in map(file_stem, manifest["hearts"]):
+                files |= {"hearts/" + pattern.format(id=heart, name=name) for name in names}
+    return sorted(files)

@@ -1,0 +1,47 @@
+"""One subject as the user gave it: its files, and what is said about it."""
+
+import hashlib
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .covariates import Covariates
+from .kinds import data_files_of
+from .schemes import Scheme
+
+
+@dataclass(frozen=True)
+class SubjectInput:
+    id: str
+    files: dict[Path, str]  # each with the name of the part that its file name gives, or ""
+    scheme: Scheme
+    source: str  # subjects of one source are taken to be stored the same way round
+    covariates: Covariates = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)  # of the covariates that were typed with one
+    named_source: bool = False  # False when `source` is a path, which a study must not keep
+    named_id: bool = False  # False when `id` comes from a file's name
+    image: Path | None = None  # the scan, for viewing only
+    listed_by: Path | None = None  # the manifest or the folder that it was found in
+    in_manifest: bool = False
+
+    @property
+    def place(self) -> Path:
+        """What to name in a message."""
+        return next(iter(self.files)) if len(self.files) == 1 else Path(os.path.commonpath(list(self.files)))
+
+    def fingerprint(self) -> str:
+        """Changes when the files' contents or the meaning of their labels do. Empty if a file cannot be read."""
+        digest = hashlib.sha256(repr(sorted(self.scheme.meanings.items())).encode())
+        try:
+            for path, name in self.files.items():
+                for part in (path, *data_files_of(path)):
+                    with part.open("rb") as file:
+                        digest.update(name.encode() + hashlib.file_digest(file, "sha256").digest())
+        except OSError:
+            return ""
+        return digest.hexdigest()[:16]
+
+
+def token_of(path: str | Path) -> str:
+    """Tells paths apart in a study, which must not keep them."""
+    return hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
