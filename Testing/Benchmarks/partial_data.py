@@ -4,7 +4,6 @@ python Testing/Benchmarks/partial_data.py RODERO_STUDY ACDC_STUDY [OTHER_STUDY..
 """
 
 import sys
-from dataclasses import replace
 
 import numpy as np
 from common import report
@@ -18,6 +17,7 @@ from VirtualChimaeraLib.generators.completion import complete
 from VirtualChimaeraLib.generators.linear import PcaGenerator, TaperedGenerator, space_of
 from VirtualChimaeraLib.generators.settings import Run
 from VirtualChimaeraLib.geometry.similarity import Similarity
+from VirtualChimaeraLib.priors.tapered import _regularised_modes
 
 
 def load(studies):
@@ -70,9 +70,10 @@ def gain_from_partial_subjects(whole, partial):
 
 def without_covariance(ours):
     """The control: the same mean, and a code of the same size that holds only a size and smooth fields."""
-    smooth = space_of(ours.layout, ours.landmarks).smooth_gaussian()
-    kept = [-1, *range(ours.size - 1)]
-    gaussian = replace(ours.gaussian, modes=smooth.modes[kept], sizes=smooth.sizes[kept])
+    space = space_of(ours.layout, ours.landmarks)
+    size_alone = space.size_weight * np.linalg.norm(ours.gaussian.sizes) * np.eye(space.reference.size + 1)[-1:]
+    mean = space.vector(ours.gaussian.mean, np.exp(ours.gaussian.log_size))
+    gaussian = space.gaussian(mean, _regularised_modes(space, size_alone, subjects=1))
     return TaperedGenerator(ours.layout, ours.landmarks, gaussian)
 
 

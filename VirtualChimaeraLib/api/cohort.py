@@ -12,6 +12,7 @@ from ..geometry.mesh import RegionMesh
 from ..runtime.errors import InputError, blaming
 from ..runtime.files import file_stem
 from ..runtime.tables import as_written, numbers_in, read_table
+from .format_1 import not_edited
 from .on_atlas import OnAtlas
 
 TABLE = "cohort.csv"
@@ -31,7 +32,7 @@ class Cohort(OnAtlas):
         with suppress(InputError, OSError):
             cohort = cls(folder)
             files += [f"hearts/{file_stem(name)}.vtp" for name in cohort.ids]
-        return files
+        return not_edited(folder / cls.MARKER, files)
 
     @property
     def provenance(self) -> dict[str, Any]:

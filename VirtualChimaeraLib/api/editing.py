@@ -1,5 +1,6 @@
 """Renaming, describing and removing a study's subjects, so that nothing of the old values is left."""
 
+import re
 import shutil
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -19,7 +20,7 @@ from ..subjects.covariates import typed_covariates
 from ..subjects.inputs import check_id
 from ..subjects.manifests import OWN_COLUMNS
 from .fitting import fit_tasks
-from .study import ARRAYS, HEART, PREVIEW, SHEET, TABLE, Study, name_in_study, names_in_study, write_record
+from .study import ARRAYS, HEART, PREVIEW, SHEET, TABLE, Study, folded, name_in_study, names_in_study, write_record
 from .subject_record import Subject
 
 Changes = dict[str, Subject | None]  # by present id: the new record, or None to remove the subject
@@ -43,7 +44,7 @@ def edit(
         after: Changes = dict(before)
         if table:
             with blaming(table):
-                after |= _described_by(Path(table), study, before)
+                after |= _described_by(Path(table), before, progress)
         dropped = _checked_columns(drop_columns, before)
         for old, record in after.items():
             assert record
@@ -55,10 +56,14 @@ def edit(
 
         changes = {old: new for old, new in after.items() if new != before[old]}
         apply_changes(study, changes, progress)
-        moved = {old: new for old, new in changes.items() if new and new.source != before[old].source}
-        if moved:
-            with Workers(None, len(moved) // _SUBJECTS_PER_WORKER) as pool:
-                fit_tasks(study, [], {new.source for new in moved.values()}, pool, progress)
+        if not changes:
+            progress(Update("Nothing has changed"))
+        # Sources that gain subjects vote again, and so do those whose vote is format 1's.
+        conventions, records = study.description["conventions"], study.records().values()
+        sources = {new.source for old, new in changes.items() if new and new.source != before[old].source}
+        sources |= {own.source for own in records if "basis" not in conventions.get(own.source, {})}
+        with Workers(None, sum(own.source in sources for own in records) // _SUBJECTS_PER_WORKER) as pool:
+            fit_tasks(study, [], sources, pool, progress)
         summarise(study)
     progress(Update(tally(study)))
 
@@ -79,28 +84,33 @@ def _checked_columns(names: Iterable[str], records: Mapping[str, Subject]) -> se
     return wanted
 
 
-def _described_by(table: Path, study: Study, records: Mapping[str, Subject]) -> Changes:
-    """The table may be a manifest, or an edited copy of the study's own, whose figures are no covariates."""
+def _described_by(table: Path, records: Mapping[str, Subject], progress: Progress) -> Changes:
+    """A table sets the covariates that it has columns for. A copy of the study's own states them all."""
     rows = read_table(table, ["id"])
-    columns = set(next(iter(rows.values()), {}))
-    others = {*OWN_COLUMNS, "new_id"}
-    if set(_OF_THE_FIT) <= columns:
+    columns, others = set(next(iter(rows.values()), {})), {*OWN_COLUMNS, "new_id"}
+    if misspelt := [name for name in columns - others if re.sub(r"[\W_]", "", name) in ("newid", "newname", "idnew")]:
+        raise InputError(f"the column '{misspelt[0]}' would become a covariate. Call it new_id to rename subjects.")
+    if is_own_table := set(_OF_THE_FIT) <= columns:
         others |= {*_OF_THE_FIT, *(name for record in records.values() for name in record.figures)}
+        progress(Update(f"{table}: {', '.join(_OF_THE_FIT)}, the fit's figures and missing rows change nothing"))
     covariates, units = typed_covariates(rows, others)
-    by_id, changes = {name.casefold(): record for name, record in records.items()}, Changes()
-    sources = {record.source.casefold(): record.source for record in records.values()}
+    by_id, changes = {folded(name): record for name, record in records.items()}, Changes()
+    sources = {folded(record.source): record.source for record in records.values()}
     for line, row in rows.items():
-        if (old := by_id.get(as_written(row["id"]).casefold())) is None:
-            raise InputError(f"line {line}: {study.path} has no subject '{row['id']}'. Correct or delete the row.")
+        if (old := by_id.get(folded(as_written(row["id"])))) is None:
+            raise InputError(f"line {line}: the study has no subject '{row['id']}'. Correct or delete the row.")
         if old.id in changes:
             raise InputError(f"line {line}: '{old.id}' has a row already. Keep one.")
-        new = old
-        if columns - others:  # a table of ids alone only renames
-            new = replace(new, covariates=covariates[line], units=_without(units, set(units) - set(covariates[line])))
+        replaced = set(old.covariates) if is_own_table else columns - others
+        own = _without(old.covariates, replaced) | covariates[line]
+        # The study's own table shows no units, so a number without one keeps its earlier unit.
+        new = replace(
+            old, covariates=own, units={name: unit for name, unit in (old.units | units).items() if name in own}
+        )
         if new_id := row.get("new_id"):
             new = replace(new, id=new_id, named_id=True)
         if source := row.get("source"):
-            new = replace(new, source=sources.setdefault(source.casefold(), source))
+            new = replace(new, source=sources.setdefault(folded(source), source))
         changes[old.id] = new
     return changes
 
@@ -116,7 +126,10 @@ def apply_changes(study: Study, changes: Changes, progress: Progress, **entries:
     description = _description_of(study.description | entries, before, after)
     renamed = {old: new.id for old, new in after.items() if new.id != old}
     gone = [old for old in changes if old not in after]
-    outgoing = [TABLE, SHEET, *(name for old in (*gone, *renamed) for name in names_in_study(old))]
+    described = sum(_facts(new) != _facts(before[old]) for old, new in after.items())
+    outgoing = [name for old in (*gone, *renamed) for name in names_in_study(old)]
+    if outgoing or described:  # they show the old values, which not even a kill may leave behind
+        outgoing += [TABLE, SHEET]
     with changing(study.path, lambda: outgoing) as draft:
         for record in filter(None, changes.values()):
             write_record(draft, record)
@@ -127,10 +140,13 @@ def apply_changes(study: Study, changes: Changes, progress: Progress, **entries:
                     shutil.copyfile(study.file_of(old, *kind), draft / name_in_study(new_id, *kind))
         write_description(draft / Study.MARKER, "study", description)
     study.reload()
-    described = sum(_facts(new) != _facts(before[old]) for old, new in after.items())
-    counts = {"renamed": len(renamed), "described anew": described, "removed": len(gone)}
-    if done := [f"{count} {what}" for what, count in counts.items() if count]:
-        progress(Update(f"Subjects changed without refitting: {', '.join(done)}"))
+    lost = {name for old, new in after.items() for name in before[old].covariates if name not in new.covariates}
+    if renamed or described:
+        progress(Update(f"Without refitting, {len(renamed)} subjects were renamed and {described} described anew"))
+    if lost:
+        progress(Update(f"Covariates that were deleted from some subjects: {', '.join(sorted(lost))}"))
+    if gone:
+        progress(Update(f"Removed: {', '.join(gone)}"))
 
 
 def _facts(record: Subject) -> tuple[object, ...]:
@@ -142,7 +158,7 @@ def _check_ids(after: Mapping[str, Subject]) -> None:
     for old, record in after.items():
         with blaming(f"'{old}'"):
             check_id(record.id)
-        if (other := owners.setdefault(record.id.casefold(), old)) != old:
+        if (other := owners.setdefault(folded(record.id), old)) != old:
             raise InputError(f"'{other}' and '{old}' would share the id '{record.id}'. Give each its own.")
 
 

@@ -1,6 +1,6 @@
 """What results of format version 1 lack, worked out from what they hold."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -57,4 +57,10 @@ def exported_files(folder: Path) -> list[str]:
         for pattern in _EXPORTED.get(manifest["export_format"], []):
             for heart in map(file_stem, manifest["hearts"]):
                 files |= {"hearts/" + pattern.format(id=heart, name=name) for name in names}
-    return sorted(files)
+    return not_edited(folder / "manifest.json", sorted(files))
+
+
+def not_edited(marker: Path, names: Iterable[str]) -> list[str]:
+    """A description was written last, so a file that is newer has been changed since."""
+    files = {name: marker.parent / name for name in names}
+    return [name for name, file in files.items() if file.is_file() and file.stat().st_mtime <= marker.stat().st_mtime]

@@ -11,6 +11,7 @@ from ..runtime.errors import InputError
 from ..runtime.outputs import changing, check_output, claimed, result_folder
 from ..runtime.progress import Progress, Update, console
 from ..runtime.workers import Workers
+from ..subjects.folders import UNREACHABLE
 from ..subjects.inputs import find_subjects
 from ..subjects.kinds import SCAN_SLICE
 from ..subjects.schemes import Labels, Scheme
@@ -67,10 +68,8 @@ def register(
                 roster, failures = fit_subjects(study, batch, pool, overwrite, progress, handedness)
             unused.report(progress)
             _check_some_fit(study, roster, failures, is_new=not earlier)
-            if prune:
-                apply_changes(study, dict.fromkeys(set(study.records()) - set(roster.inputs)), progress)
-                summarise(study)
             _report(study, roster, failures, progress)
+            _deal_with_others(study, roster, prune, bool(failures) or unused.hides_subjects, progress)
             progress(Update(tally(study) + f"; {unused.count} files or folders were not used" * bool(unused.count)))
 
     return Study.made(out, fill)
@@ -94,6 +93,10 @@ class Unused:
     @property
     def count(self) -> int:
         return sum(map(len, self._names.values()))
+
+    @property
+    def hides_subjects(self) -> bool:
+        return any(reason.startswith(UNREACHABLE) for _, reason in self._names)
 
     def report(self, progress: Progress) -> None:
         for (folder, reason), names in self._names.items():
@@ -147,6 +150,22 @@ def _check_some_fit(study: Study, roster: Roster, failures: Mapping[str, str], *
     raise InputError(f"{subject.place}: {failures[name]}{others}")
 
 
+def _deal_with_others(study: Study, roster: Roster, prune: bool, in_doubt: bool, progress: Progress) -> None:
+    """The study's subjects that the inputs lack."""
+    if not (others := [name for name in study.records() if name not in roster.inputs]):
+        return
+    if not prune:
+        progress(Update(f"{len(others)} subjects of the study are not among these inputs. They stay unless you prune"))
+    elif in_doubt:
+        raise InputError(
+            f"{study.path}: nothing was pruned, since the inputs that failed or cannot be reached may be those "
+            f"{len(others)} subjects. Correct the inputs, or remove the subjects by id."
+        )
+    else:
+        apply_changes(study, dict.fromkeys(others), progress)
+        summarise(study)
+
+
 def _report(study: Study, roster: Roster, failures: Mapping[str, str], progress: Progress) -> None:
     """Say what needs attention."""
     for subject in study.subjects:
@@ -155,8 +174,6 @@ def _report(study: Study, roster: Roster, failures: Mapping[str, str], progress:
             progress(Update(f"failed: {place}: {failures[subject.id]}"))
         elif subject.status != "ok" and (subject.id in roster.inputs or subject.unlisted):
             progress(Update(f"{subject.status}: {place}: {subject.reason}"))
-    if others := len(study) - len(roster.inputs):
-        progress(Update(f"{others} subjects of the study are not among these inputs. They stay unless you prune it"))
     mirrored = Counter(subject.source for subject in study.subjects if subject.mirrored)
     for source in sorted(roster.sources):
         basis = study.description["conventions"].get(source, {}).get("basis")

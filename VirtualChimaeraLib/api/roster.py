@@ -8,9 +8,11 @@ from ..runtime.errors import InputError
 from ..subjects.kinds import data_files_of
 from ..subjects.subject_input import SubjectInput, token_of
 from .editing import Changes
-from .study import SUBJECT_FILES, Study
+from .study import SUBJECT_FILES, Study, folded
 from .subject_record import Subject
 from .subject_tasks import Task
+
+_MANIFEST = "manifest "
 
 
 class Roster:
@@ -49,8 +51,8 @@ class Roster:
 
     def _earlier(self, batch: list[SubjectInput], fingerprints: list[str]) -> list[Subject | None]:
         """Each subject's record: the one with its id, or else one with its data that the batch has no other use for."""
-        by_id = {name.casefold(): record for name, record in self._records.items()}
-        found = [by_id.pop(subject.id.casefold(), None) for subject in batch]
+        by_id = {folded(name): record for name, record in self._records.items()}
+        found = [by_id.pop(folded(subject.id), None) for subject in batch]
         by_data = defaultdict[str, list[Subject]](list)
         for record in by_id.values():
             by_data[record.fingerprint].append(record)
@@ -88,20 +90,22 @@ class Roster:
         return list(map(source_of, batch, earlier))
 
     def _note_unlisted(self, batch: list[SubjectInput], earlier: list[Subject | None]) -> None:
-        """A manifest that still lists some of its subjects has been edited. One that lists none is a new batch."""
-        edited = {
-            old.listed_by
+        """A manifest succeeds one of whose subjects it lists most, or lists any and has the same path."""
+        sizes = Counter(record.listed_by for record in self._records.values() if not record.unlisted)
+        kept = Counter(
+            (old.listed_by, _listing(subject))
             for subject, old in zip(batch, earlier, strict=True)
-            if old and subject.in_manifest and old.listed_by == _listing(subject)
-        }
+            if old and subject.in_manifest and old.listed_by.startswith(_MANIFEST)
+        )
+        successors = {old: new for (old, new), count in kept.items() if old == new or 2 * count > sizes[old]}
         listed = {old.id for old in earlier if old}
         for record in self._records.values():
-            if record.id not in listed and record.listed_by in edited and not record.unlisted:
+            if record.id not in listed and record.listed_by in successors and not record.unlisted:
                 self.changes[record.id] = replace(record, unlisted=True) if record.has_fit else None
 
 
 def _listing(subject: SubjectInput) -> str:
-    return token_of(subject.listed_by.resolve()) if subject.listed_by else ""
+    return _MANIFEST * subject.in_manifest + token_of(subject.listed_by.resolve()) if subject.listed_by else ""
 
 
 def _is_renamed(record: Subject, subject: SubjectInput) -> bool:

@@ -14,7 +14,7 @@ from ..runtime.arrays import Array
 from ..runtime.errors import InputError
 from ..runtime.files import file_stem
 from ..runtime.outputs import claimed
-from ..runtime.progress import Progress, console
+from ..runtime.progress import Progress, Update, console
 from ..runtime.tables import write_table
 from .on_atlas import OnAtlas
 from .stored_fit import Outline, read_outline, read_positions
@@ -68,7 +68,7 @@ class Study(OnAtlas):
         """Every finished subject as its own fit left it, in order of arrival."""
         # Other programs leave hidden companions and copies under other names here.
         found = {file: read_record(file) for file in self.path.glob("fits/[!.]*.json")}
-        subjects = [own for file, own in found.items() if _folded(file.stem) == _folded(file_stem(own.id))]
+        subjects = [own for file, own in found.items() if folded(file.stem) == folded(file_stem(own.id))]
         return {subject.id: subject for subject in sorted(subjects, key=lambda subject: subject.arrival)}
 
     def write_record(self, subject: Subject) -> None:
@@ -147,7 +147,7 @@ class Study(OnAtlas):
         """Rename, describe anew or remove subjects. It needs none of their files, and keeps none of the old values.
 
         `rename` maps old ids to new ones. `table` has an `id` column, and optionally `new_id` and `source`; its
-        other columns replace the covariates of the subjects that it lists. All changes are made, or none.
+        other columns set those covariates of the subjects that it lists. All changes are made, or none.
         """
         from .editing import edit
 
@@ -167,6 +167,7 @@ class Study(OnAtlas):
         """Write the fits of the subjects that training takes, as `Cohort.export` does."""
         from .exporting import export
 
+        self.warn_of_old_votes(options.get("progress", console))
         files = {subject.id: self.file_of(subject.id, *HEART) for subject in self.usable()}
         return export(self, files, None, out, format, **options)
 
@@ -183,6 +184,13 @@ class Study(OnAtlas):
         if not (file := self.file_of(subject.id, *kind)).is_file():
             raise InputError(f"{file}: it has been deleted. Register '{subject.id}' again, or remove that subject.")
         return file
+
+    def warn_of_old_votes(self, progress: Progress) -> None:
+        """Format 1 voted once, perhaps among very few subjects, and kept no ballots."""
+        conventions = self.description["conventions"]
+        fitted = {subject.source for subject in self.subjects if subject.source_mirrored is not None}
+        if any("basis" not in conventions.get(source, {}) for source in fitted):
+            progress(Update(f"{self.path}: its handedness was decided by release 0.1.0. Run edit on it to vote again"))
 
     def holds_fit(self, subject: Subject) -> bool:
         """Whether it has a fit, and none of that fit's files has been deleted."""
@@ -209,7 +217,7 @@ class Study(OnAtlas):
         write_table(self.path / TABLE, rows)
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     """As file systems that ignore case, or take accents apart, see it."""
     return normalize("NFC", name).casefold()
 

@@ -48,7 +48,7 @@ def train(
     """Learn a population from the `ok` subjects of one or more studies. `note` is shown to the model's users.
 
     `covariates`, such as "age,sex" or "none", are what cohorts can later be asked for, beside the source. By default
-    they are the columns that can describe a group, and none that holds names, free text, dates or record numbers.
+    they are the columns that can describe a group, and none that looks like names, free text, dates or record numbers.
 
     A run that was stopped resumes from its checkpoints when it is started again with the same `out`.
     """
@@ -66,6 +66,8 @@ def train(
     def fill(folder: Path) -> None:
         with claimed(folder) as work:
             check_output(folder, Model.MARKER, overwrite)
+            for study in dict.fromkeys(study for study, _ in members):
+                study.warn_of_old_votes(progress)
             for text in (*notes, str(choice)):
                 progress(Update(text))
             run = Run(settings, device, progress, work / _CHECKPOINTS / run_key(members, settings) if out else None)

@@ -60,7 +60,7 @@ def build_parser() -> argparse.ArgumentParser:
     edit.add_argument("--rename", nargs=2, action="append", metavar=("OLD", "NEW"), help="may be repeated")
     edit.add_argument("--remove", nargs="+", action="extend", metavar="ID", help="delete these subjects and their fits")
     edit.add_argument(
-        "--table", type=_path, metavar="FILE", help="a table of id, and any of new_id, source and all the covariates"
+        "--table", type=_path, metavar="FILE", help="a table of id, and any of new_id, source and covariates"
     )
     edit.add_argument(
         "--drop-columns", nargs="+", action="extend", metavar="NAME", help="delete these covariates from every subject"
@@ -72,7 +72,7 @@ def build_parser() -> argparse.ArgumentParser:
     train.add_argument(
         "--covariates",
         metavar="NAMES",
-        help="such as age,sex, or none (default: the columns that describe groups, and none that could name a person)",
+        help="such as age,sex, or none (default: those that describe groups; no names, dates or record numbers)",
     )
     train.add_argument("--note", metavar="TEXT", help="tell the model's users whom it knows")
     experiment = command(

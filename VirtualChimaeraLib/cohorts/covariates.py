@@ -12,15 +12,19 @@ from ..subjects.covariates import Covariates, Value, names_a_code, names_a_measu
 LEAST_GROUP = 3
 SOURCE = "source"
 _PERSONAL = """name names surname firstname lastname fullname patientname initials address street email
-    physician doctor operator reader"""
+    family physician doctor consultant surgeon cardiologist clinician radiologist sonographer operator reader
+    nachname vorname nom prenom apellido"""
 _PERSONS = ("patient", "subject", "participant", "person", "case")
-_GROUPS = "group class category type diagnosis disease pathology icd site centre center scanner vendor arm cohort"
+_GROUPS = (
+    "group class category type diagnosis disease pathology icd site centre center scanner vendor arm cohort history"
+)
 _NOTES = "note notes comment comments remark remarks description report text"
-_DATES = "date dob birthday birthdate studydate born time timestamp year"
+_DATES = "date datum fecha dob dod dos doe birthday birthdate studydate born time timestamp year"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
     rf"\d{{1,4}}[-/.]\d{{1,2}}[-/.]\d{{2,4}}|\b\d{{4}}-\d\d\b|\d\W*{_MONTH}\W*\d|\b{_MONTH}\W+\d\d", re.IGNORECASE
 )
+_TITLE = re.compile(r"(dr|prof|mrs|miss)\.? +[^\W\d]", re.IGNORECASE)
 _LONG_NUMBER = re.compile(r"\d{5}")
 _MOST_WORDS = 6  # in the name of a category
 
@@ -90,7 +94,8 @@ def why_personal(name: str, values: Sequence[Value]) -> str:
     words, is_measured = words_of(name), names_a_measurement(name)
     texts = [value for value in values if isinstance(value, str)]
     of_a_group = name == "code" or bool(words & set(_GROUPS.split()))  # as group_name and site_id are
-    if (words & set(_PERSONAL.split()) or name in _PERSONS) and not of_a_group:
+    is_of_people = (words & set(_PERSONAL.split()) or name in _PERSONS) and not of_a_group
+    if (is_of_people and texts) or any(map(_TITLE.match, texts)):
         return "names"
     if names_a_code(name) and not of_a_group:
         return "record numbers"
@@ -107,7 +112,6 @@ def why_personal(name: str, values: Sequence[Value]) -> str:
 
 
 def _are_serial(values: Sequence[Value]) -> bool:
-    """Whole numbers that are long, or that hardly ever repeat."""
-    if any(float(value) % 1 for value in values):
-        return any(float(value) > 30_000 for value in values)  # how a spreadsheet stores a date and a time
-    return min(map(float, values)) >= 1000 or len(set(values)) > max(0.8 * len(values), 1)
+    """Numbers that are all long, as years and a spreadsheet's dates are, or whole ones that hardly ever repeat."""
+    are_whole = not any(float(value) % 1 for value in values)
+    return min(map(float, values)) >= 1000 or (are_whole and len(set(values)) > max(0.8 * len(values), 1))

@@ -119,7 +119,8 @@ def numbers_in(rows: Mapping[int, Mapping[str, str]], column: str) -> dict[int, 
         all(_THOUSANDS.fullmatch(cells[line]) for line in commas) or any("." in cell for cell in cells.values())
     ):
         raise InputError(
-            f"line {commas[0]}: the comma in '{cells[commas[0]]}' could mark decimals or thousands. Use points."
+            f"line {commas[0]}: the comma in '{cells[commas[0]]}' could mark decimals or thousands. "
+            "Write decimals with a point, and thousands without a mark."
         )
     return {line: float(cell.replace(",", ".")) for line, cell in cells.items()}
 

@@ -17,6 +17,7 @@ from .subject_input import SubjectInput
 PassOver = Callable[[Path, str], None]  # hears of a file or folder that is not used, and why
 Files = dict[Path, str]  # each with the part that its name gives, or ""
 
+UNREACHABLE = "cannot be opened"
 _RESULTS = ("study.json", "model.json", "provenance.json", "manifest.json", "metrics.json", "experiment.json")
 _MOST_LABELS = 200  # an image with more values is a scan
 
@@ -53,7 +54,7 @@ def _listings(root: Path, pass_over: PassOver) -> Iterator[list[Path]]:
     visited = {root.resolve()}
 
     def unreadable(error: OSError) -> None:
-        pass_over(Path(error.filename), f"cannot be opened ({error.strerror})")
+        pass_over(Path(error.filename), f"{UNREACHABLE} ({error.strerror})")
 
     def is_entered(folder: Path) -> bool:
         if folder.name.startswith((".", "__MACOSX")):
@@ -79,13 +80,15 @@ def _usable(files: list[Path], pass_over: PassOver) -> list[Path]:
         try:
             if file.name.startswith("."):
                 others[file] = "hidden"
+            elif not file.exists():
+                others[file] = f"{UNREACHABLE} (a link that leads nowhere)"
             elif kind_of(file) in (None, Kind.MANIFEST):
                 others[file] = why_unusable(file)
             else:
                 voxels.update(data_files_of(file))
                 usable.append(file)
         except OSError as error:
-            others[file] = f"cannot be opened ({error.strerror})"
+            others[file] = f"{UNREACHABLE} ({error.strerror})"
     for file, reason in others.items():
         if file not in voxels:
             pass_over(file, reason)

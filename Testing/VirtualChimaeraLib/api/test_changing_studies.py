@@ -113,6 +113,38 @@ def test_a_cleaned_manifest_cleans_the_study(named, tmp_path):
     assert [(own.id, own.source) for own in study.records().values()] == [("P1", "CT"), ("P2", "CT")]
 
 
+def test_a_manifest_saved_under_a_new_name_still_unlists_and_a_small_excerpt_does_not(named, tmp_path):
+    (tmp_path / "one.csv").write_text(NAMED.partition("Bo Baker")[0])
+    assert len(register(tmp_path / "one.csv", named.path).usable()) == 3
+    register(tmp_path / "list.csv", named.path)
+    (tmp_path / "list v2.csv").write_text(NAMED)
+    assert len(register(tmp_path / "list v2.csv", named.path).usable()) == 2
+
+
+def test_nothing_is_pruned_while_an_input_cannot_be_reached(named, tmp_path):
+    (tmp_path / "typo.csv").write_text("id,file\nP1,s0.nii.gz\nP2,s1.nii.gz\nP3,s55.nii.gz\n")
+    (tmp_path / "s5.nii.gz").unlink()
+    (tmp_path / "offline").symlink_to(tmp_path / "absent")
+    for inputs in (tmp_path / "typo.csv", tmp_path):
+        with pytest.raises(vc.InputError, match="nothing was pruned"):
+            register(inputs, named.path, prune=True)
+    assert len(fits(named)) == 3
+
+
+def test_a_table_sets_its_own_columns_and_the_studys_own_table_states_them_all(named, tmp_path):
+    (table := tmp_path / "new.csv").write_text("id,sex,age\nAnn Abbot,F,\n")
+    named.edit(table=table, progress=silent)
+    assert named["Ann Abbot"].covariates == {"surname": "Abbot", "sex": "F"}
+    table.write_text("id,newid\nAnn Abbot,P1\n")
+    with pytest.raises(vc.InputError, match="new_id"):
+        named.edit(table=table)
+    table.write_text(
+        "".join(",".join(line.split(",")[:8]) + "\n" for line in (named.path / "subjects.csv").read_text().splitlines())
+    )
+    named.edit(table=table, progress=silent)
+    assert [own.covariates for own in named.subjects] == [{}] * 3
+
+
 def test_a_manifest_that_is_reused_for_a_new_batch_unlists_nobody(named, tmp_path, label_maps):
     (tmp_path / "list.csv").write_text(f"file\n{label_maps / 's6.nii.gz'}\n")
     assert len(register(tmp_path / "list.csv", named.path).usable()) == 4

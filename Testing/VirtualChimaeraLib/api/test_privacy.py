@@ -29,6 +29,9 @@ COLUMNS = {
     "visit": ([20210304] * 3 + [20200504] * 3, False),
     "mrn": ([11] * 3 + [12] * 3, False),
     "hospital": (["004471230"] * 3 + ["004471231"] * 3, False),
+    "fallnummer": ([2023.1234, 2023.1301, 2022.5, 2021.77, 2023.9, 2020.1], False),
+    "seen_by": (["Dr Jekyll"] * 3 + ["Dr Hyde"] * 3, False),
+    "family_history": (["yes"] * 3 + ["no"] * 3, True),
     "lfd": ([104, 233, 871, 12, 5, 640], False),
 }
 

@@ -1,6 +1,8 @@
 """What any released version stored still opens whole."""
 
 import json
+import os
+import time
 from pathlib import Path
 
 import numpy as np
@@ -70,3 +72,12 @@ def test_a_result_without_a_ledger_is_overwritten_whole_and_the_users_files_stay
     for folder in (two.path, out):
         assert sorted(file.name for file in folder.glob("hearts/*")) == ["heart_00000.vtp", "mine.vtp"]
         assert not list(folder.rglob("*.kept"))
+
+
+def test_an_edit_to_a_result_without_a_ledger_is_known_by_its_date(cohort, tmp_path):
+    cohort.export(tmp_path, format="vtp", progress=silent)
+    (tmp_path / LEDGER).unlink()
+    (tmp_path / "cohort.csv").write_text("mine")
+    os.utime(tmp_path / "cohort.csv", (time.time() + 1,) * 2)
+    cohort.export(tmp_path, format="vtp", overwrite=True, progress=silent)
+    assert [(file.name, file.read_text()) for file in tmp_path.rglob("*.kept")] == [("cohort.csv.kept", "mine")]

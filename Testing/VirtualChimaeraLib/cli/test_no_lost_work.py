@@ -48,7 +48,7 @@ def contents(folder):
 
 
 def run(line, out, prefix=(), **options):
-    return subprocess.run([*prefix, *COMMAND, *line, "--out", out], capture_output=True, text=True, **options)
+    return subprocess.run([*prefix, *COMMAND, *line, "--out", out], capture_output=True, encoding="utf-8", **options)
 
 
 def assert_refused(result):
