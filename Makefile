@@ -16,7 +16,8 @@ test: .venv/installed-dev
 PYTHON312 ?= python3.12
 FLOORS = $(PYTHON312) -m Utilities.floors
 # The oldest version of all that pyproject.toml admits. slicer-core brings a newer VTK, so the panel's tests are left
-# to test-slicer. The remesher needs a newer numpy, so its floor comes last, for the tests that use it.
+# to test-slicer. The remesher needs a newer numpy, so its floor comes last, for the tests that use it
+# and train no network, which that torch cannot do beside that numpy.
 test-oldest: BIN = .venv-oldest/bin
 test-oldest:
 	$(PYTHON312) -m venv .venv-oldest
@@ -25,7 +26,7 @@ test-oldest:
 	  $$(grep -v -e '^#' -e slicer-core -e PyQt -e distributed requirements-test.txt) -e .
 	$(PYTEST) Testing/VirtualChimaeraLib
 	$(BIN)/python -m pip install --quiet $$($(FLOORS) meshing)
-	$(PYTEST) -m remesher Testing/VirtualChimaeraLib
+	$(PYTEST) -m remesher -k "not every_command" Testing/VirtualChimaeraLib
 
 # Slicer 5.12's Python, with what it bundles.
 test-slicer: BIN = .venv-slicer/bin
