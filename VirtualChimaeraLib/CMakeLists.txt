@@ -4,6 +4,7 @@ set(MODULE_PYTHON_SCRIPTS
   __main__.py
   api/__init__.py
   api/atlas_building.py
+  api/borrowing.py
   api/cohort.py
   api/cohort_writing.py
   api/completing.py
@@ -19,6 +20,7 @@ set(MODULE_PYTHON_SCRIPTS
   api/mean_atlas.py
   api/model.py
   api/on_atlas.py
+  api/populating.py
   api/registering.py
   api/requests.py
   api/roster.py
@@ -27,29 +29,40 @@ set(MODULE_PYTHON_SCRIPTS
   api/subject_record.py
   api/subject_tasks.py
   api/training.py
+  api/training_set.py
   api/voting.py
   atlas/__init__.py
   atlas/anatomy.py
   atlas/atlas.py
   atlas/duplicates.py
   atlas/layout.py
+  atlas/least_thickness.py
   atlas/meshed.py
+  atlas/mouths.py
   atlas/naming.py
+  atlas/thickness.py
   atlas/untangle.py
+  atlas/walls.py
   cli/__init__.py
   cli/main.py
   cli/parser.py
   cohorts/__init__.py
+  cohorts/calibration.py
   cohorts/covariates.py
+  cohorts/fixing.py
+  cohorts/grouping.py
+  cohorts/groups.py
   cohorts/members.py
-  cohorts/population.py
+  cohorts/mixture.py
   cohorts/sampling.py
   cohorts/shapes.py
   cohorts/specification.py
   cohorts/steering.py
+  cohorts/variables.py
   composition/__init__.py
   composition/closing.py
   composition/composer.py
+  composition/firming.py
   composition/networks.py
   composition/seams.py
   evaluation/__init__.py
@@ -125,14 +138,17 @@ set(MODULE_PYTHON_SCRIPTS
   priors/tapered.py
   registration/__init__.py
   registration/checks.py
+  registration/connections.py
   registration/deformable.py
   registration/fit.py
+  registration/landmarks.py
   registration/matching.py
   registration/orientation.py
   registration/pose.py
   registration/posterior.py
   registration/quality.py
   registration/sites.py
+  registration/strain.py
   runtime/__init__.py
   runtime/archive.py
   runtime/arrays.py
@@ -153,10 +169,13 @@ set(MODULE_PYTHON_SCRIPTS
   solids/template.py
   solids/volume_mesh.py
   subjects/__init__.py
+  subjects/body_size.py
+  subjects/branches.py
   subjects/contours.py
   subjects/covariates.py
   subjects/dicom.py
   subjects/evidence.py
+  subjects/fingerprints.py
   subjects/folders.py
   subjects/guide_points.py
   subjects/images.py
@@ -177,6 +196,7 @@ set(MODULE_PYTHON_RESOURCES
   assets/heart_atlas.npz
   assets/heart_measurements.json
   assets/heart_solver.json
+  assets/heart_walls.json
   assets/labels.json
   assets/models/dependent/atlas.npz
   assets/models/dependent/composer.npz

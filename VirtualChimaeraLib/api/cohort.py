@@ -9,10 +9,12 @@ from typing import Any, ClassVar
 
 from ..atlas.atlas import ATLAS_FILE
 from ..geometry.mesh import RegionMesh
+from ..runtime.archive import unpacking
 from ..runtime.errors import InputError, blaming
 from ..runtime.files import file_stem
 from ..runtime.tables import as_written, numbers_in, read_table
-from .format_1 import not_edited
+from ..subjects.covariates import text_of
+from .format_1 import not_edited, upgraded_model
 from .on_atlas import OnAtlas
 
 TABLE = "cohort.csv"
@@ -23,8 +25,13 @@ class Cohort(OnAtlas):
     SHAPE: ClassVar = {
         "hearts": int,
         "assumed": [str],
-        "model": {"fingerprint": str, "generator": str, "note": str, "subject_fingerprints": [str]},
+        "model": {"fingerprint": str, "generator": str, "note": str, "subjects": int},
     }
+
+    def __init__(self, path: str | Path) -> None:
+        super().__init__(path)
+        with unpacking(self.path / self.MARKER, "cohort"):
+            self.description["model"] = upgraded_model(self.description["model"])
 
     @classmethod
     def files_of(cls, folder: Path) -> list[str]:
@@ -39,10 +46,24 @@ class Cohort(OnAtlas):
         return self.description
 
     @cached_property
+    def _rows(self) -> dict[int, dict[str, str]]:
+        with blaming(self.path / TABLE):
+            return read_table(self.path / TABLE, ["id"])
+
+    @cached_property
+    def covariates(self) -> dict[str, dict[str, float | str]]:
+        """By id: the table's other columns, such as each heart's age and its assumed parts. An empty cell is ""."""
+        known = {"id", *self.atlas.anatomy.measurements()}
+        return {
+            as_written(row["id"]): {name: _value_of(cell) for name, cell in row.items() if name not in known}
+            for row in self._rows.values()
+        }
+
+    @cached_property
     def measurements(self) -> dict[str, dict[str, float]]:
         """By id, in the cohort's order."""
+        rows = self._rows
         with blaming(self.path / TABLE):
-            rows = read_table(self.path / TABLE, ["id"])
             if not rows:
                 raise InputError("it lists no hearts. Generate the cohort again.")
             names = [name for name in next(iter(rows.values())) if name in self.atlas.anatomy.measurements()]
@@ -82,6 +103,14 @@ class Cohort(OnAtlas):
         from .exporting import export
 
         return export(self, {name: self.file_of(name) for name in self.ids}, self.path / TABLE, out, format, **options)
+
+
+def _value_of(cell: str) -> float | str:
+    """A code such as 007 stays text."""
+    with suppress(ValueError):
+        if text_of(number := float(cell)) == cell:
+            return number
+    return as_written(cell)
 
 
 def heart_file(folder: Path, heart_id: str) -> Path:

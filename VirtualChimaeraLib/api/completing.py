@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..atlas.untangle import untangler_of
+from ..composition.firming import firmed
 from ..generators.completion import complete
 from ..generators.linear import TaperedGenerator
 from ..generators.parts import Subjects
@@ -72,7 +73,7 @@ def complete_study(
         completion = complete(gaussian, seen.points[0], seen.observed[0] & in_use, 2 * samples, rng)
         rows: list[Entry] = []
         for shape in (completion.likeliest, *completion.alternatives):
-            points = untangler_of(atlas)(shape) if len(rows) <= samples else None
+            points = untangler_of(atlas)(firmed(atlas, shape)) if len(rows) <= samples else None
             if points is not None:
                 mesh = atlas.placed(
                     points, mirrored=subject.mirrored, uncertainty_mm=completion.uncertainty_mm.astype(np.float32)

@@ -91,7 +91,10 @@ def _described_by(table: Path, records: Mapping[str, Subject], progress: Progres
     if misspelt := [name for name in columns - others if re.sub(r"[\W_]", "", name) in ("newid", "newname", "idnew")]:
         raise InputError(f"the column '{misspelt[0]}' would become a covariate. Call it new_id to rename subjects.")
     if is_own_table := set(_OF_THE_FIT) <= columns:
-        others |= {*_OF_THE_FIT, *(name for record in records.values() for name in record.figures)}
+        others |= {
+            *_OF_THE_FIT,
+            *(name for record in records.values() for name in record.figures | record.indexed_figures),
+        }
         progress(Update(f"{table}: {', '.join(_OF_THE_FIT)}, the fit's figures and missing rows change nothing"))
     covariates, units = typed_covariates(rows, others)
     by_id, changes = {folded(name): record for name, record in records.items()}, Changes()

@@ -27,6 +27,7 @@ from .cohort_writing import PICTURED
 from .model import Model, bundled_models, load_model
 from .study import Studies, Study, load_studies, load_study
 from .subject_record import Subject
+from .training_set import training_subjects
 
 MARKER, _PAGE = "metrics.json", "report.html"
 _HEARTS_OF_A_MODEL = 200
@@ -77,12 +78,12 @@ def evaluate(
     real = [ruler.measure(truth.points, ruler.shown_by(truth.observed)) for truth in truths]
     errors = generalisation(source.shapes, truths, progress, f1=False) if source else {}
     progress(Update("Comparing shapes"))
-    trained_on = set(cohort.provenance["model"]["subject_fingerprints"])
-    patients = {s.fingerprint: (own, s) for own in studies for s in own.subjects if s.fingerprint in trained_on}
-    known = [_truth(*patient) for patient in patients.values()]
+    trained = cohort.provenance["model"]
+    patients = training_subjects([studies[1:], [study], studies], trained["training_set"], trained["subjects"])
+    known = [_truth(*patient) for patient in patients]
     metrics = {
         "hearts": len(cohort),
-        "reference": _reference(study, trained_on, [patient for _, patient in patients.values()]),
+        "reference": _reference(study, [patient for _, patient in patients]),
         "measurements": distributions(virtual, real),
         "assumed": cohort.provenance["assumed"],
         "correlations": correlations(virtual, real, ruler.names[: len(atlas.anatomy.chambers) + 1]),
@@ -92,7 +93,6 @@ def evaluate(
         "shapes": shape_figures(atlas, np.array(shapes), truths),
         "closeness": {
             "to": "training" if known else "reference",
-            "training_subjects_not_seen": len(trained_on) - len(known),
             **_closeness(cohort, names, np.array(shapes), known or _stand_ins(studies, truths), progress),
         },
         "invalid": invalid,
@@ -112,7 +112,7 @@ def _truth(study: Study, subject: Subject) -> Truth:
 
 
 def _stand_ins(studies: list[Study], reference: list[Truth]) -> list[Truth]:
-    """Where no subject has a file that the model knows: the same people may have been saved again."""
+    """Where the training subjects were not recognised as a whole, some of them may still be here."""
     return [_truth(study, subject) for study in studies[1:] for subject in study.usable()] or reference
 
 
@@ -131,7 +131,7 @@ def _closeness(
 def _anonymous(provenance: Mapping[str, Any]) -> dict[str, Any]:
     """Without any subject's id, shape or file fingerprint. Format 1 kept ids as donors and as those left out."""
     shown = dict(provenance)
-    shown["model"] = {key: own for key, own in shown["model"].items() if key != "subject_fingerprints"}
+    shown["model"] = {key: own for key, own in shown["model"].items() if key != "training_set"}
     shown.pop("left_out", None)
     if "donors" in shown:
         shown["donors"] = list(shown["donors"])
@@ -151,19 +151,23 @@ def _model_of(cohort: Cohort, given: Model | str | Path | None) -> Model | None:
     return found
 
 
-def _reference(study: Study, trained_on: set[str], patients: list[Subject]) -> dict[str, Any]:
-    """`patients` are the training subjects that were given. A scan that was saved again is known by its shape."""
+def _reference(study: Study, patients: list[Subject]) -> dict[str, Any]:
+    """`patients` are the training subjects if they were given. A scan that was saved again is known by its shape."""
     usable = study.usable()
     repeats = originals([subject.signature for subject in (*patients, *usable)])
-    seen = sum(
-        subject.fingerprint in trained_on or repeats.get(index, index) < len(patients)
-        for index, subject in enumerate(usable, len(patients))
-    )
-    statement = "The reference subjects were held out: the model was trained on none of their files."
+    seen = sum(repeats.get(index, index) < len(patients) for index in range(len(patients), len(patients) + len(usable)))
+    statement = "The reference subjects were held out: the model was trained on none of them."
+    if not patients:
+        statement = "Whether the reference subjects were held out was not checked: the training study was not given."
     if seen:
         statement = (
             f"Not held out: the model was trained on {seen} of the {len(usable)} reference subjects, which flatters it."
         )
     kept = {subject.id for subject in usable}
     left_out = Counter("excluded" if s.status == "ok" else s.status for s in study.subjects if s.id not in kept)
-    return {"subjects": len(usable), "held_out": not seen, "statement": statement, "left_out": dict(left_out)}
+    return {
+        "subjects": len(usable),
+        "held_out": not seen if patients else None,
+        "statement": statement,
+        "left_out": dict(left_out),
+    }

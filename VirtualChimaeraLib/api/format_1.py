@@ -1,14 +1,27 @@
 """What results of format version 1 lack, worked out from what they hold."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ..runtime.archive import read_description
+from ..runtime.archive import conforms, expect, read_archive, read_description, unpacking
 from ..runtime.errors import InputError
 from ..runtime.files import file_stem
+from ..subjects.fingerprints import digest_of
 
+if TYPE_CHECKING:
+    from ..cohorts.groups import Population
+
+_SHOWN_WITH = {
+    **dict.fromkeys(("lv_max_wall_thickness_mm", "lv_min_wall_thickness_mm"), "lv_wall_thickness_mm"),
+    "lv_diameter_mm": "lv_volume_ml",
+    **{
+        f"{valve}_annulus_{end}_diameter_mm": f"{valve}_annulus_diameter_mm"
+        for valve in ("mitral", "tricuspid", "aortic", "pulmonary")
+        for end in ("min", "max")
+    },
+}
 _SV_FILES = (
     "mesh-complete.mesh.vtu",
     "fibres.vtu",
@@ -45,6 +58,33 @@ def upgraded_record(record: Mapping[str, Any]) -> dict[str, Any]:
         "source_mirrored": record["mirrored"] != unlike_its_source if was_fitted else None,
         "ballot": None,
     }
+
+
+def upgraded_model(description: dict[str, Any]) -> dict[str, Any]:
+    """Within `unpacking`: with one digest of all training subjects in place of each one's fingerprint."""
+    if "training_set" not in description:
+        expect(conforms(description, {"subject_fingerprints": [str]}))
+        description = {**description, "training_set": digest_of(description["subject_fingerprints"])}
+        del description["subject_fingerprints"]
+    return description
+
+
+def folded_population(file: Path, size: int) -> "Population":
+    """Groups, from the code and the covariates of each training subject."""
+    from ..cohorts.covariates import choose_covariates
+    from ..cohorts.grouping import Sample, learn_population
+
+    description, arrays = read_archive(file, "subjects", "codes")
+    with unpacking(file, "subjects"):
+        expect(conforms(description, {"covariates": [{str: float | int | str}]}))
+        expect(arrays["codes"].shape == (len(description["covariates"]), size))
+    covariates = choose_covariates(description["covariates"], [], None).of_subjects
+    return learn_population(Sample(arrays["codes"].astype(float), covariates), {})[0]
+
+
+def with_later_measurements(shown: Collection[str]) -> list[str]:
+    """Some measurements that a subject showed, and those added since that rest on the same surfaces."""
+    return sorted({*shown, *(later for later, earlier in _SHOWN_WITH.items() if earlier in shown)})
 
 
 def exported_files(folder: Path) -> list[str]:

@@ -7,11 +7,14 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
+from ..cohorts.groups import Group
 from ..cohorts.specification import allotted
 from ..runtime.errors import InputError
 from ..runtime.outputs import check_output
 from ..runtime.progress import Meter, Progress, Update
 from ..runtime.workers import Workers, one_thread
+from ..subjects.body_size import body_surface_area_m2, indexed
+from ..subjects.covariates import Covariates
 from .cohort import Cohort, heart_file
 from .cohort_writing import PICTURED, Entry, finish_cohort, new_cohort, store_heart
 from .model import Model
@@ -55,6 +58,7 @@ def generate(
         ):
             tasks = list(enumerate(allotment))
             recipe: dict[str, Any] = {"redraws": 0, "untangled": 0, "notes": notes, "request": request}
+            recipe |= {"assumed": plan.assumed_in(*plan.mixtures), "assumed_by_group": _assumed_by_group(model, plan)}
 
             def entries() -> Iterator[Entry]:
                 meter = Meter("Generating", count, progress)
@@ -69,6 +73,25 @@ def generate(
     return Cohort.made(out, fill)
 
 
+def _assumed_by_group(model: Model, plan: Plan) -> dict[str, list[str]]:
+    names, assumed = list(model.atlas.anatomy.measurements()), dict[str, list[str]]()
+    for group in plan.groups:
+        own = {*assumed.get(group.name, ()), *model.assumed, *group.assumed(names)}
+        assumed[group.name] = [name for name in names if name in own]
+    return assumed
+
+
+def _description(plan: Plan, group: Group, covariates: Covariates, figures: Mapping[str, Any]) -> dict[str, Any]:
+    """A heart's covariates and what follows from them, under the columns that any heart of the cohort may need."""
+    row: dict[str, Any] = {name: covariates.get(name, "") for name in plan.covariates if name not in figures}
+    if plan.has_areas:
+        area_m2 = body_surface_area_m2(covariates, plan.units)
+        row = row | (indexed(figures, area_m2) if area_m2 else dict.fromkeys(indexed(figures, 1), "")) | row
+    if any(own.assumed(plan.parts) for own in plan.groups):
+        row["assumed"] = " ".join(group.assumed(plan.parts))
+    return row
+
+
 @lru_cache(maxsize=1)
 def _prepared(order: _Order) -> tuple[Model, Plan]:
     model = Model(order.model)
@@ -80,7 +103,9 @@ def _prepared(order: _Order) -> tuple[Model, Plan]:
 
 def _make_heart(order: _Order, seed: int, folder: Path, task: tuple[int, int]) -> tuple[Entry, int, bool]:
     (model, plan), (index, stratum) = _prepared(order), task
-    member, atlas = plan.drawers[stratum].draw(seed, index, plan.sampling), model.atlas
+    drawer, atlas = plan.mixtures[stratum].drawer_for(seed, index), model.atlas
+    member = drawer.draw(seed, index, plan.sampling)
     row, mesh = store_heart(folder, f"{atlas.anatomy.name}_{index:05d}", atlas.placed(member.points), atlas)
     row |= {"stratum": plan.strata[stratum].name} if len(plan.strata) > 1 else {}
+    row |= _description(plan, drawer.group, member.covariates, row)
     return Entry(row, mesh if index < PICTURED else None), member.redraws, member.repaired

@@ -109,7 +109,9 @@ def _volumes_ml(subject: SubjectInput) -> dict[str, float] | str:
 def _shared_anatomy(anatomy: Anatomy, read: dict[str, dict[str, float] | str]) -> tuple[Anatomy, dict[str, str]]:
     """With the regions that at least three subjects show; and why each subject that lacks one is left out."""
     counts = Counter(region for own in read.values() if isinstance(own, dict) for region in own)
-    regions = [region for region in anatomy.regions[1:] if counts[region] >= LEAST_SUBJECTS]
+    regions = [
+        region for region in anatomy.regions[1:] if counts[region] >= LEAST_SUBJECTS and region not in anatomy.openings
+    ]
     wanted = regions if anatomy.name == "heart" and regions else anatomy.regions[1:]  # a heart's scheme names more
     left_out = {
         subject_id: own if isinstance(own, str) else f"it has no {', '.join(r for r in wanted if r not in own)}"

@@ -12,14 +12,17 @@ from ..atlas.atlas import ATLAS_FILE
 from ..atlas.layout import Layout
 from ..cohorts.specification import Where
 from ..generators.interface import Generator, generator_class, needs_torch
-from ..runtime.archive import conforms, expect, read_archive, unpacking, write_archive, write_description
+from ..runtime.archive import read_archive, unpacking, write_archive, write_description
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError, blaming
 from ..runtime.outputs import result_folder
 from ..runtime.progress import Progress, console
+from ..subjects.body_size import BSA, indexed_name
+from .format_1 import folded_population, upgraded_model, with_later_measurements
 from .on_atlas import OnAtlas
 
 if TYPE_CHECKING:
+    from ..cohorts.groups import Population
     from ..cohorts.shapes import ShapeMaker
     from ..composition.composer import Composer
     from .cohort import Cohort
@@ -38,8 +41,12 @@ class Model(OnAtlas):
         "subjects_by_part": {str: int},
         "covariates": [str],
         "measurements": {str: {"min": float | int, "max": float | int}},
-        "subject_fingerprints": [str],
     }
+
+    def __init__(self, path: str | Path) -> None:
+        super().__init__(path)
+        with unpacking(self.path / self.MARKER, "model"):
+            self.description = upgraded_model(self.description)
 
     @property
     def is_bundled(self) -> bool:
@@ -80,34 +87,43 @@ class Model(OnAtlas):
         """Checked against the fingerprint, so whatever then goes wrong with them is not the files' fault."""
         names = ("layout", "generator", "composer")[: 3 if self.needs_torch else 2]
         archives = {name: read_archive(self.path / f"{name}.npz", name)[1] for name in names}
-        subjects = self._subjects if self.description["format_version"] > 1 else None
-        if _fingerprint(archives, subjects) != self.description["fingerprint"]:
+        groups = None
+        if self.description["format_version"] > 1:
+            groups, archives["population"] = self._stored_population
+        if _fingerprint(archives, groups) != self.description["fingerprint"]:
             raise InputError(f"{self.path}: its files are not all of one model. Copy the whole folder again.")
         return archives
 
     @cached_property
-    def _subjects(self) -> tuple[list[dict[str, Any]], Array]:
-        description, arrays = read_archive(file := self.path / "subjects.npz", "subjects", "codes")
-        with unpacking(file, "subjects"):
-            expect(conforms(description, {"covariates": [{str: float | int | str}]}))
-        return description["covariates"], arrays["codes"]
+    def population(self) -> "Population":
+        from ..cohorts.groups import Population
+
+        if "population" not in self._archives:
+            return folded_population(self.path / "subjects.npz", self.generator.size)
+        return Population.from_stored(*self._stored_population)
 
     @cached_property
-    def subjects(self) -> tuple[list[dict[str, Any]], Array]:
-        """Each training subject's covariates, and its code."""
-        covariates, codes = self._subjects
-        with unpacking(self.path / "subjects.npz", "subjects"):
-            expect(codes.shape == (len(covariates), self.generator.size))
-        return covariates, codes.astype(float)
+    def _stored_population(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        description, arrays = read_archive(self.path / "population.npz", "population")
+        return description.get("population", {}), arrays
 
     @classmethod
     def files_of(cls, folder: Path) -> list[str]:
-        return [ATLAS_FILE, "layout.npz", "generator.npz", "composer.npz", "subjects.npz"]
+        return [ATLAS_FILE, "layout.npz", "generator.npz", "composer.npz", "population.npz", "subjects.npz"]
 
     @property
     def assumed(self) -> list[str]:
         """The measurements that the training data never showed, whose values are therefore the atlas's."""
-        return [name for name in self.atlas.anatomy.measurements() if name not in self.description["measurements"]]
+        shown = with_later_measurements(self.description["measurements"])
+        return [name for name in self.atlas.anatomy.measurements() if name not in shown]
+
+    @property
+    def conditions(self) -> list[str]:
+        """The names that its training subjects give a meaning in a request's `where`."""
+        measurements = with_later_measurements(self.description["measurements"])
+        shown = [name for name in self.atlas.anatomy.measurements() if name in measurements]
+        indexed = [BSA, *filter(None, map(indexed_name, shown))] if self.description.get("has_body_size") else []
+        return list(dict.fromkeys([*shown, *indexed, *self.description["covariates"]]))
 
     def generate(
         self,
@@ -180,33 +196,34 @@ def write_model(
     description: Mapping[str, Any],
     generator: Generator,
     composer: Mapping[str, Array] | None,
-    subjects: tuple[list[dict[str, Any]], Array],
+    population: "Population",
     overwrite: bool,
 ) -> None:
     archives = {"layout": generator.layout.arrays(), "generator": generator.arrays()} | (
         {"composer": composer} if composer else {}
     )
-    identity = {"fingerprint": _fingerprint(archives, subjects), "atlas": generator.layout.atlas.fingerprint}
+    groups, arrays = population.stored()
+    identity = {
+        "fingerprint": _fingerprint(archives | {"population": arrays}, groups),
+        "atlas": generator.layout.atlas.fingerprint,
+    }
     with result_folder(folder, Model.MARKER, overwrite, Model.files_of) as draft:
         generator.layout.atlas.save(draft / ATLAS_FILE)
-        for name, arrays in archives.items():
-            write_archive(draft / f"{name}.npz", name, {}, arrays)
-        write_archive(draft / "subjects.npz", "subjects", {"covariates": subjects[0]}, {"codes": subjects[1]})
+        for name, own in archives.items():
+            write_archive(draft / f"{name}.npz", name, {}, own)
+        write_archive(draft / "population.npz", "population", {"population": groups}, arrays)
         write_description(draft / Model.MARKER, "model", {**description, **identity})
 
 
-def _fingerprint(
-    archives: Mapping[str, Mapping[str, Array]], subjects: tuple[list[dict[str, Any]], Array] | None
-) -> str:
-    """Of all that decides which hearts a request gives. Format 1's covered neither `subjects` nor the arrays' names."""
+def _fingerprint(archives: Mapping[str, Mapping[str, Array]], groups: Mapping[str, Any] | None) -> str:
+    """Of all that decides which hearts a request gives. Format 1's covered only the generator's numbers."""
     digest = hashlib.sha256()
     for arrays in archives.values():
         for array in arrays.values():
             digest.update(array.tobytes())
-    if subjects:
-        covariates, codes = subjects
+    if groups:
         shapes = [(name, array.shape) for arrays in archives.values() for name, array in arrays.items()]
-        digest.update(json.dumps([shapes, covariates]).encode() + codes.tobytes())
+        digest.update(json.dumps([shapes, groups]).encode())
     return digest.hexdigest()[:16]
 
 

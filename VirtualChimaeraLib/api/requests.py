@@ -1,4 +1,4 @@
-"""A request for a cohort, as provenance.json and specification files hold it, and the drawers that fill it."""
+"""A request for a cohort, as provenance.json and specification files hold it, and the plan that fills it."""
 
 import base64
 from collections.abc import Mapping
@@ -7,17 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from ..cohorts.members import Drawer, FixedParts
-from ..cohorts.population import Population, group_of
+from ..cohorts.covariates import SOURCE
+from ..cohorts.fixing import FixedParts
+from ..cohorts.groups import Population
+from ..cohorts.mixture import Mixture
 from ..cohorts.sampling import EXTREMES, SAMPLINGS
 from ..cohorts.specification import DEFAULTS, Stratum, both, conditions, read_specification, strata_of
-from ..cohorts.steering import bounds_of
 from ..runtime.errors import InputError
 from .model import Model
 from .study import load_study
 
 MOST_HEARTS = 100_000
-_TAIL_SD = 1.96  # the extremes are the outer 2.5% on either side
+_TAIL = 0.025  # the share on either side that counts as extreme
 
 
 def make_request(model: Model, file: str | Path | None, **given: Any) -> dict[str, Any]:
@@ -60,7 +61,7 @@ def _with_points(model: Model, fixed: Any) -> dict[str, Any]:
 
 
 class Plan:
-    """The strata of a request, each with its drawer. Making one refuses what cannot be had."""
+    """The strata of a request, each with its mixture of groups. Making one refuses what cannot be had."""
 
     def __init__(self, model: Model, request: Mapping[str, Any]) -> None:
         self._model, self._fixed, self.notes = model, None, list[str]()
@@ -75,42 +76,51 @@ class Plan:
         if self.sampling.startswith(EXTREMES):
             name, self.sampling = self.sampling.removeprefix(EXTREMES), "population"
             self.strata = [tail for stratum in self.strata for tail in self._tails(stratum, name)]
-        self.drawers = [self._drawer(stratum) for stratum in self.strata]
+        self.mixtures = [self._mixture(stratum) for stratum in self.strata]
+        self.groups = [drawer.group for mixture in self.mixtures for drawer in mixture.drawers]
+        self.parts, self.units = list(model.atlas.anatomy.parts), model.population.units
+        self.has_areas = any(map(model.population.has_area, self.groups))
+        # A source that all the model's subjects share says nothing about a heart.
+        known = {name for group in self.groups for name in (*group.measured, *group.shares)}
+        self.covariates = [
+            name
+            for name in model.population.covariates
+            if name in known and (name != SOURCE or len(model.population.levels_of(SOURCE)) > 1)
+        ]
 
     def _tails(self, stratum: Stratum, name: str) -> list[Stratum]:
         if name in stratum.where:
             raise InputError(f"{name} has both a range and extremes. Ask for one of them.")
-        steering = self._drawer(Stratum("", 1, {name: (None, None)} | stratum.where)).steering
-        assert steering is not None
-        low, high = np.exp(steering.centre[0] + np.array([-_TAIL_SD, _TAIL_SD]) * steering.spread[0]).tolist()
-        ends = {"low": (None, low), "high": (high, None)}
+        mixture = self._mixture(Stratum("", 1, {name: (None, None)} | stratum.where))
+        ends = {"low": (None, mixture.quantile(_TAIL)), "high": (mixture.quantile(1 - _TAIL), None)}
         return [
             Stratum(f"{stratum.name} {end}".strip(), stratum.share, stratum.where | {name: own})
             for end, own in ends.items()
         ]
 
-    def _drawer(self, stratum: Stratum) -> Drawer:
+    def _mixture(self, stratum: Stratum) -> Mixture:
         model, measurements = self._model, self._model.atlas.anatomy.measurements()
-        bounds = {name: bounds_of(name, own) for name, own in stratum.where.items() if name in measurements}
-        population = None
-        if others := {name: own for name, own in stratum.where.items() if name not in measurements}:
-            if unknown := set(others) - set(model.description["covariates"]):
-                known = ", ".join([*model.description["covariates"], *measurements])
-                raise InputError(
-                    f"'{min(unknown)}' is neither a measurement nor a covariate of this model. Use one of: {known}."
-                )
-            covariates, codes = model.subjects
-            population = Population.of_group(codes[group_of(covariates, others)])
-        drawer = Drawer(model.shapes, population, bounds, self._fixed)
-        for name, (low, high) in bounds.items():
+        population = model.population
+        if model.description["format_version"] == 1 and set(stratum.where) <= set(measurements):
+            population = Population.standard(model.generator.size)  # so that its cohorts can still be rebuilt
+        mixture = Mixture(model.shapes, population, stratum.where, self._fixed)
+        for name, (low, high) in mixture.bounds.items():
             seen = model.description["measurements"].get(name)
-            if seen is None:
-                self._note(f"No training subject showed {name}: its values are assumed.")
-            elif 0 < low < seen["min"] or seen["max"] < high < np.inf or low > seen["max"] or high < seen["min"]:
+            if name in measurements and name in self.assumed_in(mixture):
+                self._note(f"No training subject that the request admits showed {name}: its values are assumed.")
+            elif seen and (
+                0 < low < seen["min"] or seen["max"] < high < np.inf or low > seen["max"] or high < seen["min"]
+            ):
                 self._note(
                     f"The request for {name} goes beyond the training subjects' {seen['min']:.3g} to {seen['max']:.3g}."
                 )
-        return drawer
+        return mixture
+
+    def assumed_in(self, *mixtures: Mixture) -> list[str]:
+        """The measurements that the subjects behind some stratum never showed."""
+        names = list(self._model.atlas.anatomy.measurements())
+        assumed = {*self._model.assumed, *(name for mixture in mixtures for name in mixture.assumed(names))}
+        return [name for name in names if name in assumed]
 
     def _note(self, text: str) -> None:
         self.notes += [text] * (text not in self.notes)

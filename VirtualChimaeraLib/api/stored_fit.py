@@ -30,11 +30,16 @@ def write_fit(file: Path, points: Array, observed: Array, evidence: "Evidence | 
     description: dict[str, object] = {"masks": [], "shape": ()}
     if evidence and (segmentation := evidence.segmentation):
         description = {"masks": ["+".join(own) for own in segmentation.masks], "shape": segmentation.grid.shape}
+        description["empty_ends"] = segmentation.empty_ends
         arrays |= {"origin": segmentation.grid.origin, "steps": segmentation.grid.steps}
         arrays["masks"] = np.packbits(list(segmentation.masks.values()))
     elif evidence:
         description["structures"] = evidence.structures
-        arrays |= {"contours": evidence.samples.points, "slice_normals": evidence.slice_normals}
+        arrays |= {
+            "contours": evidence.samples.points,
+            "slice_normals": evidence.slice_normals,
+            "holes": evidence.holes,
+        }
         arrays |= {f"sample_{name}": array for name, array in vars(evidence.samples).items() if name != "points"}
     write_archive(file, "fit", description, arrays)
 
@@ -67,15 +72,17 @@ def read_evidence(file: Path) -> "Evidence | None":
     from ..subjects.evidence import Evidence, Samples  # training opens studies too, and needs none of this
     from ..subjects.segmentation import Segmentation
 
-    outline = read_outline(file)
+    outline, (description, arrays) = read_outline(file), read_archive(file, "fit")
     if outline.grid:
         masks = {tuple(name.split("+")): mask for name, mask in outline.masks.items()}
         anything = np.logical_or.reduce(list(masks.values()))
         # Every end that is not cut has an empty border.
         cut_ends = np.array([[anything.take(end, axis).any() for end in (0, -1)] for axis in range(3)])
-        return Evidence.of_masks(Segmentation(outline.grid, masks, cut_ends))
-    description, arrays = read_archive(file, "fit")
+        low, high = description.get("empty_ends", (False, False))
+        return Evidence.of_masks(Segmentation(outline.grid, masks, cut_ends, (low, high)))
     if "structures" not in description:
         return None
     samples = Samples(outline.points, *(arrays[f"sample_{own.name}"] for own in fields(Samples)[1:]))
-    return Evidence(tuple(map(tuple, description["structures"])), samples, arrays["slice_normals"], None)
+    return Evidence(
+        tuple(map(tuple, description["structures"])), samples, arrays["slice_normals"], None, arrays["holes"]
+    )

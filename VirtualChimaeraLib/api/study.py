@@ -210,7 +210,7 @@ class Study(OnAtlas):
                 "mirrored": _yes(subject.mirrored),
                 "excluded": _yes(subject.id in excluded),
             }
-            rows.append(row | subject.figures)
+            rows.append(row | subject.figures | subject.indexed_figures)
         taken = {column for row in rows for column in row}
         for row, subject in zip(rows, self.subjects, strict=True):
             row |= {f"manifest_{name}" if name in taken else name: value for name, value in subject.covariates.items()}

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..runtime.archive import conforms, expect, read_description, unpacking
+from ..subjects.body_size import body_surface_area_m2, indexed
 from ..subjects.covariates import Covariates
 from .format_1 import upgraded_record
 
@@ -49,6 +50,11 @@ class Subject:
     @property
     def has_fit(self) -> bool:
         return bool(self.signature)
+
+    @property
+    def indexed_figures(self) -> dict[str, float]:
+        """Its body surface area, and its volumes and mass over that; none without a height and a weight."""
+        return indexed(self.figures, body_surface_area_m2(self.covariates, self.units))
 
     @property
     def remark(self) -> str:

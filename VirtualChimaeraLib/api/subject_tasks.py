@@ -12,6 +12,7 @@ from ..geometry.vtk_xml import write_mesh
 from ..metrics.measurements import ruler_of
 from ..registration.checks import check_evidence
 from ..registration.fit import Fit, adopt, fit_evidence
+from ..registration.landmarks import Landmarks
 from ..registration.orientation import Ballot, Convention, coarse_fits
 from ..runtime.errors import InputError, our_fault, traceback_of
 from ..runtime.files import replacing
@@ -49,8 +50,9 @@ def survey(task: Task) -> dict[str, Any] | None:
     atlas = load_atlas(task.study / ATLAS_FILE)
     with suppress(Exception):
         if isinstance(evidence := _evidence_of(task, atlas), Evidence):
-            check_evidence(atlas, evidence)
-            return Ballot.of(atlas, evidence, list(coarse_fits(atlas, evidence, None))).to_json()
+            landmarks = Landmarks(atlas, evidence)
+            check_evidence(atlas, landmarks.bodies)
+            return Ballot.of(atlas, landmarks.bodies, list(coarse_fits(atlas, landmarks, None))).to_json()
     return None
 
 

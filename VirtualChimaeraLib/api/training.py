@@ -1,8 +1,9 @@
 """Training a model on studies. This imports neither VTK, SimpleITK nor libigl, which GPU hosts often lack."""
 
 import hashlib
+import math
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
 from itertools import count
 from pathlib import Path
@@ -10,9 +11,9 @@ from typing import Any
 
 from .. import __version__
 from ..atlas.anatomy import Anatomy
-from ..atlas.duplicates import originals
 from ..atlas.layout import Layout
 from ..cohorts.covariates import SOURCE, Choice, choose_covariates
+from ..cohorts.groups import Population
 from ..generators.choice import choose_generator
 from ..generators.interface import AUTO, Generator, generator_class
 from ..generators.parts import LEAST_SUBJECTS, Subjects
@@ -21,9 +22,13 @@ from ..runtime.arrays import Array
 from ..runtime.errors import InputError
 from ..runtime.outputs import check_output, claimed
 from ..runtime.progress import Progress, Update, console
+from ..subjects.fingerprints import digest_of
+from .borrowing import ENOUGH_SUBJECTS, borrowed_for, can_borrow
 from .model import Model, write_model
+from .populating import population_of
 from .study import Studies, Study, load_studies
 from .subject_record import Subject
+from .training_set import without_repeats
 
 _LEAST_RESOLUTION = 500
 _CHECKPOINTS = "checkpoints"
@@ -78,16 +83,24 @@ def train(
 
 
 def _learn(
-    members: list[tuple[Study, Subject]], subjects: Subjects, covariates: Choice, generator: str, note: str, run: Run
-) -> tuple[dict[str, Any], Generator, dict[str, Array] | None, tuple[list[dict[str, Any]], Array]]:
-    """The model's description, its generator, its composition networks, and its subjects' covariates and codes."""
-    settings, progress = run.settings, run.progress
-    progress(Update(f"Learning from {len(subjects)} subjects, {subjects.complete.sum()} of them complete"))
+    members: list[tuple[Study, Subject]], real: Subjects, covariates: Choice, generator: str, note: str, run: Run
+) -> tuple[dict[str, Any], Generator, dict[str, Array] | None, Population]:
+    """The model's description, its generator, its composition networks, and its population."""
+    settings, progress, records = run.settings, run.progress, [subject for _, subject in members]
+    progress(Update(f"Learning from {len(real)} subjects, {real.complete.sum()} of them complete"))
+    by_part = dict(zip(real.layout.rows, real.parts_shown.sum(axis=0).tolist(), strict=True))
 
     choice = ""
     if generator == AUTO:
-        generator, choice = choose_generator(subjects, run)
+        generator, choice = choose_generator(real, run)
         progress(Update(choice))
+    # The paper's methods learn from the subjects alone, as far as they can.
+    is_plain = generator == "pca" or (settings.published and min(by_part.values()) >= LEAST_SUBJECTS)
+    borrowed = [] if is_plain else borrowed_for(real)
+    subjects = real.joined(Subjects.of(real.layout, borrowed)) if borrowed else real
+    if borrowed:
+        rare = ", ".join(f"{part} ({shown})" for part, shown in by_part.items() if shown < ENOUGH_SUBJECTS)
+        progress(Update(f"Few subjects show {rare}, so the bundled model lends its knowledge of their shapes"))
     kind, composer = generator_class(generator), None
     if kind.assembled and run.device == "cuda":
         progress(Update(f"Running on the CPU: {generator} has no network"))
@@ -106,15 +119,18 @@ def _learn(
         "generator": generator,
         "choice": choice,
         "note": note,
-        "subjects": len(subjects),
-        "subjects_by_part": dict(zip(subjects.layout.rows, subjects.parts_shown.sum(axis=0).tolist(), strict=True)),
+        "subjects": len(real),
+        "subjects_by_part": by_part,
+        "borrowed_hearts": len(borrowed),
         "couplings_from_prior": couplings,
         "covariates": covariates.taken,
-        **facts_about([subject for _, subject in members], subjects.layout.atlas.anatomy),
+        **facts_about(records, subjects.layout.atlas.anatomy),
         "settings": asdict(settings),
         "version": __version__,
     }
-    return description, trained, composer, (covariates.of_subjects, trained.encode(subjects))
+    population = population_of(trained, real, records, covariates.of_subjects, [points for points, _ in borrowed])
+    description["has_body_size"] = any(map(population.has_area, population.groups))
+    return description, trained, composer, population
 
 
 def _distinct_sources(members: list[tuple[Study, Subject]]) -> tuple[dict[tuple[Study, str], str], list[str]]:
@@ -142,12 +158,18 @@ def facts_about(subjects: list[Subject], anatomy: Anatomy) -> dict[str, Any]:
     shown = {name: [s.figures[name] for s in subjects if name in s.figures] for name in anatomy.measurements()}
     return {
         "measurements": {
-            name: {"n": len(own), "min": min(own), "max": max(own)}
+            name: {"n": len(own), "min": _rounded(min(own), math.floor), "max": _rounded(max(own), math.ceil)}
             for name, own in shown.items()
             if len(own) >= LEAST_SUBJECTS
         },
-        "subject_fingerprints": sorted(subject.fingerprint for subject in subjects),
+        "training_set": digest_of(subject.fingerprint for subject in subjects),
     }
+
+
+def _rounded(value: float, direction: Callable[[float], int]) -> float:
+    """To two figures, so that it is no subject's own."""
+    step = 10.0 ** (math.floor(math.log10(abs(value) or 1)) - 1)
+    return round(direction(value / step) * step, 9)
 
 
 def members_of(studies: Studies, include_review: bool) -> list[tuple[Study, Subject]]:
@@ -156,13 +178,12 @@ def members_of(studies: Studies, include_review: bool) -> list[tuple[Study, Subj
         raise InputError("No study was given. Register some subjects first.")
     for study in opened:
         study.check_atlas(opened[0])
-    members = [(study, subject) for study in opened for subject in study.usable(include_review=include_review)]
-    # One scan may have been registered into several studies.
-    repeats = originals([subject.signature for _, subject in members])
-    members = [member for index, member in enumerate(members) if index not in repeats]
+    members = without_repeats([(own, s) for own in opened for s in own.usable(include_review=include_review)])
     counts = {part: sum(part in subject.parts for _, subject in members) for part in opened[0].atlas.anatomy.parts}
-    if scarce := [f"{part} ({count})" for part, count in counts.items() if count < LEAST_SUBJECTS]:
-        remedy = f"Each part needs {LEAST_SUBJECTS}: register more."
+    scarce = [f"{part} ({count})" for part, count in counts.items() if count < LEAST_SUBJECTS]
+    lends = can_borrow(opened[0].atlas)
+    if scarce and (len(scarce) == len(counts) or not lends):
+        remedy = f"{'Some' if lends else 'Each'} part needs {LEAST_SUBJECTS}: register more."
         raise InputError(f"{opened[0].path}: too few usable subjects show {', '.join(scarce)}. {remedy}")
     return members
 

@@ -41,8 +41,8 @@ class Anatomy:
 
     @property
     def labelled_regions(self) -> tuple[str, ...]:
-        """The regions that a subject's label can stand for. A lid is not the vessel that it is named after."""
-        return tuple(region for region in self.regions[1:] if region not in self.openings)
+        """The regions that a subject's label can stand for. A vein's label stands for the lid where it ends."""
+        return tuple(region for region in self.regions[1:] if region not in self.vessels.values())
 
     @property
     def volume_names(self) -> dict[str, str]:

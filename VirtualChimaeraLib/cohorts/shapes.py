@@ -1,14 +1,17 @@
-"""From codes to valid shapes: decode, compose, close, untangle."""
+"""From codes to valid shapes: decode, compose, close, firm, untangle."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ..atlas.untangle import untangler_of
 from ..composition.closing import closer_of
+from ..composition.firming import firmed
 from ..generators.interface import Generator
 from ..runtime.arrays import Array
+from ..subjects.covariates import Covariates
+from .fixing import FixedParts
 
 _MOST_REPAIR = 0.15  # of the atlas's radius; a shape that must move further is no longer the one that was drawn
 
@@ -18,6 +21,7 @@ class Member:
     points: Array  # (V, 3), valid
     repaired: bool  # whether it had to be untangled
     redraws: int = 0
+    covariates: Covariates = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,17 +29,20 @@ class ShapeMaker:
     generator: Generator
     compose: Callable[[Array], Array]  # (N, 3) separate parts to parts that nearly meet
 
-    def welded(self, code: Array) -> Array:
+    def welded(self, code: Array, fixed: FixedParts | None = None) -> Array:
         """The (V, 3) shape of a code, not yet proved valid."""
-        return self.finished(self.generator.decode(code[None])[0])
-
-    def finished(self, parts: Array) -> Array:
-        """Likewise, of the generator's (N, 3) parts."""
-        return closer_of(self.generator.layout)(parts if self.generator.assembled else self.compose(parts))
+        parts = self.generator.decode(code[None])[0]
+        if fixed:
+            fixed.put_into(parts, self.generator)
+        return self._closed(parts if self.generator.assembled else self.compose(parts))
 
     def joined(self, parts: Array) -> Array:
-        """Likewise, of parts that come from anywhere."""
-        return closer_of(self.generator.layout)(self.compose(parts))
+        """Likewise, of (N, 3) parts that come from anywhere."""
+        return self._closed(self.compose(parts))
+
+    def _closed(self, parts: Array) -> Array:
+        layout = self.generator.layout
+        return firmed(layout.atlas, closer_of(layout)(parts))
 
     def validated(self, points: Array) -> Member | None:
         atlas = self.generator.layout.atlas

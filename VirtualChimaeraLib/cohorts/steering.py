@@ -4,7 +4,7 @@ The logarithms of measurements are nearly linear in the coordinates, so nearly G
 from that Gaussian, cut to the ranges, and then moves its coordinates as little as it must to have them.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -14,8 +14,10 @@ from ..runtime.errors import InputError
 from .specification import TARGET_TOLERANCE, Condition, choices_of, target_of
 
 FARTHEST_SD = 4.0
-_SWEEPS, _STEPS = 40, 8
+_SWEEPS, _STEPS, _CHANCE_DRAWS = 40, 8, 64
 _SLACK = 0.002  # in the logarithm: keeps measurements that determine each other from making a singular Gaussian
+
+Measure = Callable[[Array], Array]
 
 
 def bounds_of(name: str, condition: Condition) -> tuple[float, float]:
@@ -27,15 +29,32 @@ def bounds_of(name: str, condition: Condition) -> tuple[float, float]:
     return condition[0] or 0.0, np.inf if condition[1] is None else condition[1]
 
 
+class OutOfReachError(InputError):
+    def __init__(self, message: str, distance: float = 0) -> None:
+        super().__init__(message)
+        self.distance = distance  # in standard deviations
+
+
 class Steering:
-    def __init__(self, measure: Callable[[Array], Array], size: int, bounds: Mapping[str, tuple[float, float]]) -> None:
-        """`measure` gives the values named in `bounds` from `size` standard normal coordinates."""
+    def __init__(
+        self,
+        estimate: Measure,
+        size: int,
+        bounds: Mapping[str, tuple[float, float]],
+        measure: Measure | None = None,
+        scored: Collection[str] = (),
+    ) -> None:
+        """`measure` gives the values named in `bounds` from `size` standard normal coordinates.
+
+        `estimate` gives their slopes, so it need only be proportional to them, and it stands in for no `measure`.
+        The values named in `scored` are on a scale that would mean nothing to the user.
+        """
         from scipy.optimize import lsq_linear  # slow to import, and most cohorts are not steered
 
-        self._measure, self._names = measure, list(bounds)
+        self._measure, self._names, self._scored = measure or estimate, list(bounds), scored
         self._low, self._high = np.array(list(bounds.values()), float).T
-        self.centre = np.log(measure(np.zeros(size)))
-        self._slopes = np.array([np.log(measure(axis)) - self.centre for axis in np.eye(size)])
+        self.centre, middle = (np.log(own(np.zeros(size))) for own in (self._measure, estimate))
+        self._slopes = np.array([np.log(estimate(axis)) - middle for axis in np.eye(size)])
         covariance = self._slopes.T @ self._slopes + _SLACK**2 * np.eye(len(bounds))
         self.spread, self._precision = np.sqrt(covariance.diagonal()), np.linalg.inv(covariance)
         self._inverse = self._precision @ self._slopes.T
@@ -46,10 +65,21 @@ class Steering:
         self._from, self._to = low + self._margin, np.maximum(high - self._margin, low + self._margin + 1e-9)
         whitening = np.linalg.cholesky(self._precision).T
         self._start = lsq_linear(whitening, np.zeros(len(bounds)), (self._from, self._to), method="bvls").x
-        if np.linalg.norm(whitening @ self._start) > FARTHEST_SD:
-            raise self._refusal()
+        if (distance := float(np.linalg.norm(whitening @ self._start))) > FARTHEST_SD:
+            raise OutOfReachError(self._refusal(), distance)
 
-    def _refusal(self) -> InputError:
+    def log_chance(self) -> float:
+        """Of a free draw's meeting the bounds, by Geweke, Hajivassiliou and Keane's estimator."""
+        root = np.linalg.cholesky(np.linalg.inv(self._precision))
+        shares = np.random.default_rng(0).random((_CHANCE_DRAWS, len(root)))
+        drawn, chances = np.zeros_like(shares), np.ones(_CHANCE_DRAWS)
+        for index, row in enumerate(root):
+            low, high = (ndtr((ends[index] - drawn @ row) / row[index]) for ends in (self._from, self._to))
+            chances *= high - low
+            drawn[:, index] = ndtri((low + shares[:, index] * (high - low)).clip(1e-12, 1 - 1e-12))
+        return float(np.log(chances.mean() + 1e-300))
+
+    def _refusal(self) -> str:
         """Name the measurement that is farthest out: on its own, or else given the others."""
         alone = np.abs(np.clip(0, self._from, self._to)) / self.spread
         index, middle, spread, given = int(alone.argmax()), 0.0, self.spread[alone.argmax()] * FARTHEST_SD, ""
@@ -58,9 +88,10 @@ class Steering:
             middle, spread = self._conditional(self._start, index)
             spread, given = 2 * spread, "With the other conditions, "
         low, high = np.exp(self.centre[index] + middle + np.array([-spread, spread]))
-        return InputError(
-            f"This model cannot give such hearts. {given}{self._names[index]} can be had from {low:.3g} to {high:.3g}."
-        )
+        name = self._names[index]
+        if name in self._scored:
+            return f"This model cannot give such hearts: too few training subjects have such a {name} with the rest."
+        return f"This model cannot give such hearts. {given}{name} can be had from {low:.3g} to {high:.3g}."
 
     def _conditional(self, offsets: Array, index: int) -> tuple[float, float]:
         own = self._precision[index, index]

@@ -34,6 +34,13 @@ class Closer:
             self._layout.atlas.mesh.points + thin_product(self._fields.basis, thin_product(self._regression, offsets))
         )
 
+    def of_many(self, rows: Array) -> Array:
+        """(B, N, 3) to (B, V, 3), far quicker than one by one."""
+        poses = Similarity.between(rows, self._layout.points)
+        offsets = (poses(rows) - self._layout.points).astype(np.float32)
+        moves = np.tensordot(self._fields.basis, np.tensordot(self._regression, offsets, (1, 1)), 1)
+        return poses.inverse()(self._layout.atlas.mesh.points + moves.swapaxes(0, 1))
+
     def volume_slopes(self) -> Array:
         """(chambers, N, 3): the share by which each chamber grows when each row of its own part moves 1 mm."""
         layout, mesh = self._layout, self._layout.atlas.mesh

@@ -41,10 +41,9 @@ def _spread(metrics: Mapping[str, Any], volumes: Sequence[str]) -> Verdict:
 def _privacy(closeness: Mapping[str, Any], provenance: Mapping[str, Any]) -> Verdict:
     if parts := real_parts(provenance):
         return False, f"the hearts hold real subjects' own {', '.join(parts)}"
-    copies, unseen = len(closeness["copies"]), closeness["training_subjects_not_seen"]
-    if not copies and unseen:
-        total = provenance["model"]["subjects"]
-        return None, f"privacy needs the training study: {unseen} of the model's {total} subjects were not given"
+    copies = len(closeness["copies"])
+    if not copies and closeness["to"] != "training":
+        return None, "privacy needs the study that the model was trained on, with all of its subjects"
     return not copies, f"{copies} hearts copy a {closeness['to']} subject"
 
 

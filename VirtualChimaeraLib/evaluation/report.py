@@ -82,6 +82,11 @@ def _measurements(metrics: Mapping[str, Any]) -> str:
         for name, own in metrics["measurements"].items()
         if name in reasons
     ]
+    by_group = [
+        (group, ", ".join(further))
+        for group, own in metrics["provenance"].get("assumed_by_group", {}).items()
+        if (further := [name for name in own if name not in metrics["assumed"]])
+    ]
     pairs = [(" and ".join(own["pair"]), own["real"], own["virtual"]) for own in metrics["correlations"]]
     return f"""<h2>Distributions and tails</h2><p>Boxes span the quartiles, and whiskers the central 95%.</p>
 {"".join(_box_plot(name, entry) for name, entry in compared.items())}
@@ -89,6 +94,7 @@ def _measurements(metrics: Mapping[str, Any]) -> str:
 read it beside the ratio of standard deviations. A cohort made to a specification is meant to differ.</p>
 {_table(header, _spread_rows(compared))}
 <h2>Assumed, or not compared</h2>{_table(("Measurement", "Virtual median", "Why"), alone)}
+{_table(("Group", "Assumed for this group too"), by_group)}
 <h2>Correlations</h2>{_table(("Pair", "Real", "Virtual"), pairs)}"""
 
 

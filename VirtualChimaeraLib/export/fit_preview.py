@@ -46,13 +46,20 @@ def fit_preview(mesh: RegionMesh, evidence: Evidence | None, anatomy: Anatomy) -
 
 
 def _planes(seen: Array, evidence: Evidence | None) -> list[tuple[Array, Array]]:
-    """Three of the subject's own slices; without any, the principal planes of what it shows."""
-    slices = np.setdiff1d(evidence.samples.slice if evidence else [], NO_SLICE)
+    """Two of the subject's own slices and a cut across them, which shows what lies beyond the last.
+
+    Without slices, the principal planes of what it shows.
+    """
+    slices, centre = np.setdiff1d(evidence.samples.slice if evidence else [], NO_SLICE), seen.mean(axis=0)
     if evidence is None or len(slices) < 3:
-        axes = np.linalg.eigh(np.cov(seen.T))[1].T
-        return [(seen.mean(axis=0), axis) for axis in axes]
-    samples, chosen = evidence.samples, slices[(np.array([0.15, 0.5, 0.85]) * len(slices)).astype(int)]
-    return [(samples.points[samples.slice == index].mean(axis=0), evidence.slice_normals[index]) for index in chosen]
+        return [(centre, axis) for axis in np.linalg.eigh(np.cov(seen.T))[1].T]
+    samples, chosen = evidence.samples, slices[(np.array([0.25, 0.7]) * len(slices)).astype(int)]
+    planes = [(samples.points[samples.slice == index].mean(axis=0), evidence.slice_normals[index]) for index in chosen]
+    # Along the stack, and along the widest extent within its slices, where the chambers lie side by side.
+    axis = planes[0][1]
+    within = seen - np.outer(seen @ axis, axis)
+    widest = np.linalg.eigh(np.cov(within.T))[1][:, -1]
+    return [*planes, (centre, unit(np.cross(axis, widest)))]
 
 
 def _section(

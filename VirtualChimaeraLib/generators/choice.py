@@ -26,6 +26,8 @@ def choose_generator(subjects: Subjects, run: Run) -> tuple[str, str]:
         left_out.append("pca needs more complete subjects")
     if len(subjects) < NETWORK_SUBJECTS:
         left_out.append(f"the networks compete from {NETWORK_SUBJECTS} subjects on")
+    elif subjects.parts_shown.sum(axis=0).min() < LEAST_SUBJECTS:
+        left_out.append("the networks compete only if every part is shown")
     elif find_spec("torch") is None:
         left_out.append("the networks need PyTorch")
     else:

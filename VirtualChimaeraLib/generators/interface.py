@@ -33,7 +33,10 @@ class Generator(Protocol):
         """(B, size) to (B, N, 3) positions of the layout's rows."""
 
     def encode(self, subjects: "Subjects") -> Array:
-        """(S, size), from what was observed."""
+        """(S, size), from what was observed: the codes that reconstruct it best."""
+
+    def likely_codes(self, subjects: "Subjects") -> Array:
+        """Likewise, the codes that best stand for the whole subjects in their population."""
 
     def part_modes(self, part: str) -> Array:
         """(K, size) unit directions in which `part` varies, the strongest first."""

@@ -10,7 +10,7 @@ import numpy as np
 from ..atlas.layout import Layout
 from ..geometry.smooth import farthest_points
 from ..priors.gaussian import ShapeGaussian
-from ..priors.tapered import LATENT_SIZE, Space, learn_principal, learn_tapered
+from ..priors.tapered import LATENT_SIZE, NOISE, Space, learn_principal, learn_tapered
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
 from .parts import LEAST_SUBJECTS, Subjects
@@ -85,6 +85,12 @@ class TaperedGenerator:
         noise_mm = _ENCODING_NOISE * self.layout.atlas.radius_mm
         pairs = zip(subjects.points[:, self.landmarks], subjects.observed[:, self.landmarks], strict=True)
         return np.array([self._leading.posterior(points, seen, noise_mm).code for points, seen in pairs])
+
+    def likely_codes(self, subjects: Subjects) -> Array:
+        """With every mode, so that what lies beyond the code is not made up for by bending the unseen parts."""
+        noise_mm = NOISE * self.layout.atlas.radius_mm
+        pairs = zip(subjects.points[:, self.landmarks], subjects.observed[:, self.landmarks], strict=True)
+        return np.array([self.gaussian.posterior(points, seen, noise_mm).code[: self.size] for points, seen in pairs])
 
     def part_modes(self, part: str) -> Array:
         """The principal axes of the part's own variation. The other parts follow as they do in the population."""

@@ -45,6 +45,11 @@ class Subjects:
     def __getitem__(self, index: Array) -> "Subjects":
         return Subjects(self.layout, self.points[index], self.observed[index])
 
+    def joined(self, others: "Subjects") -> "Subjects":
+        return Subjects(
+            self.layout, np.vstack([self.points, others.points]), np.vstack([self.observed, others.observed])
+        )
+
     def showing(self, part: str) -> Array:
         return self.observed[:, self.layout.rows[part]].sum(axis=1) >= 3  # fewer fix no pose
 

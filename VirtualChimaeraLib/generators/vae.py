@@ -133,6 +133,9 @@ class IndependentGenerator:
         codes = np.nan_to_num(latents - self._centre) @ np.linalg.inv(self._axes)
         return self._refined(codes, offsets, subjects.observed) if self._refine else codes
 
+    def likely_codes(self, subjects: Subjects) -> Array:
+        return self.encode(subjects)
+
     def _refined(self, codes: Array, offsets: Array, observed: Array) -> Array:
         slopes, systems = self._slopes.reshape(self.size, -1), []
         for seen in observed:

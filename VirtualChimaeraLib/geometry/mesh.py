@@ -39,6 +39,11 @@ class RegionMesh:
         inner, outer = self.sides_in(regions)
         return np.concatenate([self.triangles[inner & ~outer], self.triangles[outer & ~inner, ::-1]])
 
+    def interface(self, first: str, second: str) -> Array:
+        """The triangles between two regions, facing from `first` into `second`."""
+        (in_first, out_first), (in_second, out_second) = self.sides_in([first]), self.sides_in([second])
+        return np.concatenate([self.triangles[in_first & out_second], self.triangles[out_first & in_second, ::-1]])
+
     def vertices_of(self, regions: Iterable[str]) -> Array:
         """Sorted indices of the vertices that touch any of `regions`."""
         inner, outer = self.sides_in(regions)

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import minimize
 
 from ..geometry.mesh import RegionMesh, area_vectors, unit, vertex_area_vectors
 from ..geometry.tetrahedra import cofactors, corner_products, determinants, scaled_jacobians, spokes_of, sums_at
@@ -67,7 +66,25 @@ def polished(solid: Solid, movable: Array, steps: int) -> Solid:
     return solid.moved_to(result)
 
 
+def with_inner_nodes_moved(points: Array, tetrahedra: Array, free: Array, steps: int) -> Array:
+    """Likewise for a few tetrahedra, and `free` nodes that lie on no surface."""
+    edge_mm, centre = float(np.median(np.linalg.norm(spokes_of(points, tetrahedra)[0], axis=0))), points[free].mean(0)
+    used, local = np.unique(tetrahedra, return_inverse=True)
+    moved, own = (points[used] - centre) / edge_mm, np.searchsorted(used, free)
+
+    def cost(flat: Array) -> tuple[float, Array]:
+        moved[own] = flat.reshape(-1, 3)
+        value, slopes = _cost(moved, local.reshape(tetrahedra.shape))
+        return value, slopes[own].ravel()
+
+    result = points.copy()
+    result[free] = _descended(cost, moved[own].ravel(), steps).reshape(-1, 3) * edge_mm + centre
+    return result
+
+
 def _descended(cost: Callable[[Array], tuple[float, Array]], start: Array, steps: int) -> Array:
+    from scipy.optimize import minimize  # slow to import, and most hearts need none of this
+
     options = {"maxiter": steps, "maxcor": 5, "ftol": 0, "gtol": 0}
     return minimize(cost, start.astype(float), jac=True, method="L-BFGS-B", options=options).x
 

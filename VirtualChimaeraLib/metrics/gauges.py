@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from igl import point_mesh_squared_distance
 
+from ..atlas.least_thickness import apical
 from ..geometry.mesh import (
     RegionMesh,
     area_vectors,
@@ -19,6 +20,8 @@ from ..geometry.mesh import (
 from ..runtime.arrays import Array
 
 _PROBES = 120
+_TURNS = np.linspace(0, np.pi, 90, endpoint=False)
+_CAVITY_LEVEL = 1 / 3  # of the way from the valve to the apex
 _ROOT_LEVELS = np.linspace(0.2, 0.7, 4)  # above the annulus, in its diameters
 
 
@@ -26,12 +29,6 @@ _ROOT_LEVELS = np.linspace(0.2, 0.7, 4)  # above the annulus, in its diameters
 class Gauge:
     read: Callable[[Array], float]  # from (V, 3) positions
     needs: tuple[Array, ...]  # sets of vertices; unless most of each was observed, the value is an assumption
-
-
-def _interface(mesh: RegionMesh, a: str, b: str) -> Array:
-    """The triangles between two regions, facing from `a` into `b`."""
-    (in_a, out_a), (in_b, out_b) = mesh.sides_in([a]), mesh.sides_in([b])
-    return np.concatenate([mesh.triangles[in_a & out_b], mesh.triangles[out_a & in_b, ::-1]])
 
 
 def volume(mesh: RegionMesh, region: str) -> Gauge:
@@ -50,7 +47,7 @@ def mass(mesh: RegionMesh, region: str, grams_per_ml: float) -> Gauge:
 
 def thickness(mesh: RegionMesh, wall: str, outer: str, inner: str) -> Gauge:
     """The median distance from the wall's one side to its other. The median ignores where walls join."""
-    side, other = _interface(mesh, wall, outer), _interface(mesh, wall, inner)
+    side, other = mesh.interface(wall, outer), mesh.interface(wall, inner)
     vertices = np.unique(side)
     areas = np.linalg.norm(vertex_area_vectors(mesh.points, side), axis=1)[vertices].cumsum()
     probes = vertices[np.searchsorted(areas, (np.arange(_PROBES) + 0.5) / _PROBES * areas[-1])]  # evenly by area
@@ -62,11 +59,26 @@ def thickness(mesh: RegionMesh, wall: str, outer: str, inner: str) -> Gauge:
     return Gauge(read, (vertices, used))
 
 
+def extreme_thickness(mesh: RegionMesh, wall: str, valve: str, pool: str, sign: int) -> Gauge:
+    """The greatest (for a `sign` of 1) or least distance through a ventricle's wall, in its apical four fifths."""
+    lining, below = mesh.interface(wall, pool), apical(mesh, valve, pool)
+    far_side = np.concatenate([mesh.interface(wall, other) for other in mesh.regions if other not in (wall, pool)])
+    # The thinnest spot may be at a vertex of either side. The thickest is taken from the lining, as a reader would.
+    pairs = [(lining, far_side), (far_side, lining)][: 1 if sign > 0 else 2]
+    ways = [(np.unique(side[below[side]]), *compacted(np.arange(len(mesh.points)), other)) for side, other in pairs]
+
+    def read(points: Array) -> float:
+        squares = [point_mesh_squared_distance(points[probes], points[used], own)[0] for probes, used, own in ways]
+        return float(np.sqrt(sign * (sign * np.concatenate(squares)).max()))
+
+    return Gauge(read, (np.unique(lining), np.unique(mesh.interface(wall, mesh.regions[0]))))
+
+
 class _Rim:
     """The line around a valve's face on a pool."""
 
     def __init__(self, mesh: RegionMesh, valve: str, pool: str) -> None:
-        self.face = _interface(mesh, valve, pool)
+        self.face = mesh.interface(valve, pool)
         edges, counts = count_edges(directed_edges(self.face))
         self.edges, self.vertices = edges[counts == 1], np.unique(edges[counts == 1])
 
@@ -83,6 +95,13 @@ class _Rim:
     def perimeter(self, points: Array) -> float:
         steps = points[self.edges[:, 1]] - points[self.edges[:, 0]]
         return float(np.linalg.norm(np.cross(steps, unit(self.area_vector(points))), axis=1).sum())
+
+    def widths(self, points: Array) -> Array:
+        """Across the rim in its plane, in every direction, as callipers would take them."""
+        normal = unit(self.area_vector(points))
+        first = unit(np.cross(normal, points[self.vertices[0]] - self.centre(points)))
+        directions = np.outer(np.cos(_TURNS), first) + np.outer(np.sin(_TURNS), np.cross(normal, first))
+        return np.ptp(points[self.vertices] @ directions.T, axis=0)
 
     def centre(self, points: Array) -> Array:
         return points[self.vertices].mean(axis=0)
@@ -110,6 +129,25 @@ def sphericity(mesh: RegionMesh, valve: str, pool: str) -> Gauge:
     return Gauge(lambda points: 6000 * blood.read(points) / (np.pi * axis.read(points) ** 3), axis.needs)
 
 
+def _section_diameter(corners: Array, heights: Array, normal: Array) -> float:
+    """Of the circle with the area of a closed surface's section at height 0."""
+    cut = plane_cut(corners, heights)
+    return float(2 * np.sqrt(abs(np.cross(cut[:, 0], cut[:, 1]).sum(axis=0) @ normal) / 2 / np.pi))
+
+
+def cavity_diameter(mesh: RegionMesh, valve: str, pool: str) -> Gauge:
+    """From the area of the section across the long axis, at about the level of the leaflets' tips."""
+    rim, triangles, lining = _Rim(mesh, valve, pool), mesh.boundary([pool]), mesh.vertices_of([pool])
+
+    def read(points: Array) -> float:
+        points = points - rim.centre(points)
+        axis = points[lining[np.linalg.norm(points[lining], axis=1).argmax()]]
+        corners = points[triangles]
+        return _section_diameter(corners, corners @ axis / (axis @ axis) - _CAVITY_LEVEL, unit(axis))
+
+    return Gauge(read, (lining,))
+
+
 def root_diameter(mesh: RegionMesh, valve: str, pool: str) -> Gauge:
     """Of the largest section that is parallel to the annulus and just above it, from its area."""
     rim, triangles = _Rim(mesh, valve, pool), mesh.boundary([pool])
@@ -117,10 +155,7 @@ def root_diameter(mesh: RegionMesh, valve: str, pool: str) -> Gauge:
     def read(points: Array) -> float:
         corners, normal = points[triangles] - rim.centre(points), unit(rim.area_vector(points))
         heights = corners @ normal * np.sign((corners @ normal).mean())
-        cuts = (plane_cut(corners, heights - level * rim.diameter(points)) for level in _ROOT_LEVELS)
-        return float(
-            2 * np.sqrt(max(abs(np.cross(cut[:, 0], cut[:, 1]).sum(axis=0) @ normal) / 2 for cut in cuts) / np.pi)
-        )
+        return max(_section_diameter(corners, heights - level * rim.diameter(points), normal) for level in _ROOT_LEVELS)
 
     return Gauge(read, (np.unique(triangles),))
 
@@ -138,6 +173,10 @@ def rim_angle(mesh: RegionMesh, first: str, second: str, pool: str) -> Gauge:
 
 KINDS: dict[str, Callable[..., Gauge]] = {
     **{make.__name__: make for make in (volume, mass, thickness, long_axis, sphericity, root_diameter, rim_angle)},
+    "cavity_diameter": cavity_diameter,
+    "extreme_thickness": extreme_thickness,
+    "rim_least_width": _of_rim(lambda rim, points: float(rim.widths(points).min())),
+    "rim_greatest_width": _of_rim(lambda rim, points: float(rim.widths(points).max())),
     "rim_diameter": _of_rim(_Rim.diameter),
     "rim_perimeter": _of_rim(_Rim.perimeter),
     "rim_area": _of_rim(_Rim.area),

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..atlas.atlas import Atlas
+from ..atlas.walls import probes_of
 from ..geometry.similarity import Similarity
 from ..geometry.smooth import thin_product
 from ..priors.shape_prior import prior_of
 from ..runtime.arrays import Array
 from ..subjects.evidence import NO_SLICE, Evidence, pooled
+from .landmarks import Anchor, Landmarks
 from .matching import Matches, belief, dot, features, nearest, tree_of
-from .posterior import most_likely
+from .posterior import Springs, most_likely
 from .sites import sites_of
+from .strain import strain_springs
 
 
 @dataclass(frozen=True)
@@ -27,17 +30,21 @@ class Stage:
     freedom: float  # how much smooth deformation is expected beyond the prior's examples
     normal: float  # the distance that facing 60° apart counts for
     breathing: bool = False  # moves slices, while the atlas is too stiff to follow their zigzag; skipped without any
+    firm: bool = False  # resists straining the walls
+    anchoring: float = 0  # how far an opening or a valve may be from where the subject shows it; 0 for anywhere
 
 
 COARSE = (Stage(4, 60, True, 30, 40, 0.8, 25), Stage(4, 120, True, 20, 16, 0.8, 18))
 FINE = (
     Stage(4, 120, True, 20, 30, 0.8, 12, breathing=True),
-    Stage(5, 200, True, 14, 6, 1.0, 12),
-    Stage(3, 800, False, 9, 2.5, 1.0, 8),
-    Stage(2, 800, False, 6, 1.0, 1.0, 6),
+    Stage(5, 200, True, 14, 6, 1.0, 12, firm=True, anchoring=4),
+    Stage(3, 800, False, 9, 2.5, 1.0, 8, firm=True, anchoring=2),
+    Stage(3, 800, False, 6, 1.25, 1.0, 6, firm=True, anchoring=2),
 )
+_ITERATIONS = 12
 _RUNS_ON = 1.7  # times the area of the atlas's vessel
-_BEYOND = 12.0  # a sample this far off the half-fitted atlas lies on a vein or an arch that the atlas lacks
+_ASLANT, _WIDEST = 8.0, 30.0  # how far a vessel's sample may lie beside its site, and outside it
+_BEYOND = 12.0  # a contour this far off the half-fitted atlas lies on a vein or an arch that the atlas lacks
 _SLIDING = 0.005  # how much of a match's pull acts along the surface
 _LEAST_SHIFT = 3.0  # of a slice; less is the anatomy's own detail
 
@@ -45,8 +52,9 @@ _LEAST_SHIFT = 3.0  # of a slice; less is the anatomy's own detail
 class Deformation:
     """The state of one fit. The subject is carried into the atlas's frame, so its size changes nothing."""
 
-    def __init__(self, atlas: Atlas, evidence: Evidence, pose: Similarity) -> None:
-        self._prior, self._evidence = prior_of(atlas), evidence
+    def __init__(self, atlas: Atlas, landmarks: Landmarks, pose: Similarity) -> None:
+        evidence, self.landmarks = landmarks.bodies, landmarks
+        self._atlas, self._prior, self._evidence = atlas, prior_of(atlas), evidence
         self.sites = sites_of(atlas, evidence.structures)
         self.unit_mm = atlas.radius_mm / 100
         self._mean = self._prior.mean_points.astype(np.float32)
@@ -62,15 +70,24 @@ class Deformation:
         self._free_lid = sites.on_lid & self._runs_on[sites.structure]
         self._beyond = np.zeros(len(samples), bool)
 
+    @property
+    def evidence(self) -> Evidence:
+        return self._evidence
+
+    def trim(self) -> None:
+        """Once the pose is known: take back the branches that are the atlas's own."""
+        self._evidence = self.landmarks.trimmed(self.points, self.pose)
+        self._beyond = np.zeros(len(self._evidence.samples), bool)
+
     def run(self, stages: tuple[Stage, ...]) -> "Deformation":
         for stage in stages:
             if stage.breathing and not len(self._evidence.slice_normals):
                 continue
             self._recentre()
-            if not stage.sparse and not self._beyond.any():
+            if not stage.sparse and self._evidence.segmentation is None and not self._beyond.any():
                 self._set_aside_branches()
             active = self.sites.spread if stage.sparse else np.arange(len(self.sites.vertex))
-            basis = self._prior.basis[:, : stage.functions]
+            basis = np.ascontiguousarray(self._prior.basis[:, : stage.functions])
             softness = self._prior.softness(basis.shape[1], stage.freedom)
             for _ in range(stage.rounds):
                 matches = self._match(stage, active)
@@ -114,7 +131,7 @@ class Deformation:
         site = active[nearest(tree_of(site_rows), sample_rows[sample])]
         areas = samples.areas[sample] * self.pose.scale**2 * stride
         if (segmentation := self._evidence.segmentation) is not None:
-            areas[self._runs_on[samples.structure[sample]]] = 0  # the atlas finds its own stretch of the vessel
+            areas[self._off_stretch(site, sample, sample_points[sample] - site_points[site], site_normals[site])] = 0
             visible = np.flatnonzero(segmentation.sees(self.pose.inverse()(site_points[active])))
             site = np.concatenate([site, active[visible]])
             sample = np.concatenate([sample, nearest(tree_of(sample_rows), site_rows[visible])])
@@ -129,8 +146,15 @@ class Deformation:
         beliefs = belief(offsets, normals, sample_normals[sample], stage.reach * unit_mm, spacing_mm)
         compact = sites.compact[sites.structure[site]]
         self.misfit = float(np.average(1 - beliefs[compact], weights=areas[compact] + 1e-9))
-        beliefs[~compact] *= 0.5 * beliefs[~compact]
+        beliefs[~compact] *= 0.5
         return Matches(site, sample, offsets, normals, areas * beliefs)
+
+    def _off_stretch(self, site: Array, sample: Array, offsets: Array, normals: Array) -> Array:
+        """Whether each sample is on a stretch of vessel that the atlas lacks. A dilated root lies straight across."""
+        structure, across = self._evidence.samples.structure[sample], dot(offsets, normals)
+        is_aslant = dot(offsets, offsets) > 1.5 * across**2 + (_ASLANT * self.unit_mm) ** 2
+        is_astray = self.sites.is_vessel[structure] & (is_aslant | (across > _WIDEST * self.unit_mm))
+        return is_astray | (self._runs_on[structure] & self.sites.near_lid[site])
 
     def _between_slices(self, offsets: Array, normals: Array, sample: Array, areas: Array) -> tuple[Array, Array]:
         """Thick slices fix the boundary in their own planes; between them they only bound it."""
@@ -159,6 +183,18 @@ class Deformation:
             self.slice_shifts[index] = shift * evidence / (1 + evidence)
 
     def _deform(self, stage: Stage, matches: Matches, basis: Array, softness: Array) -> None:
+        springs = [self._surface_springs(stage, matches, basis)]
+        if stage.firm and self._atlas.anatomy.pools:  # an organ without cavities has no walls
+            springs.append(strain_springs(probes_of(self._atlas), self.points, self._mean, basis))
+        if stage.anchoring and (anchors := self.landmarks.anchors(self.points, self.pose)):
+            springs.append(self._anchor_springs(stage, anchors, basis))
+        size = basis.shape[1]
+        self._coefficients[:size] = most_likely(
+            springs, softness, stage.freedom, self._coefficients[:size], _ITERATIONS
+        )
+        self.points = self._mean + thin_product(basis, self._coefficients[:size])
+
+    def _surface_springs(self, stage: Stage, matches: Matches, basis: Array) -> Springs:
         normals, vertex = matches.normals, self.sites.vertex[matches.site]
         weights = matches.weights / (10 * self.unit_mm) ** 2 / (stage.noise * self.unit_mm) ** 2 + 1e-12
         metric = normals[:, :, None] * normals[:, None, :]
@@ -168,14 +204,13 @@ class Deformation:
         total, stiffness, pull = pooled(
             vertex[:, None], weights, metric.reshape(-1, 9), np.einsum("nij,nj->ni", metric, wanted)
         )
-        size = basis.shape[1]
-        self._coefficients[:size] = most_likely(
-            basis[np.unique(vertex)],
-            (total[:, None] * stiffness).reshape(-1, 3, 3).astype(np.float32),
-            (total[:, None] * pull).astype(np.float32),
-            softness,
-            stage.freedom,
-            self._coefficients[:size],
-            iterations=12,
-        )
-        self.points = self._mean + thin_product(basis, self._coefficients[:size])
+        return Springs(basis[np.unique(vertex)], (total[:, None] * stiffness).reshape(-1, 3, 3), total[:, None] * pull)
+
+    def _anchor_springs(self, stage: Stage, anchors: list[Anchor], basis: Array) -> Springs:
+        weights = np.array([anchor.trust for anchor in anchors]) / (stage.anchoring * self.unit_mm) ** 2
+        targets = self.pose(np.array([anchor.target for anchor in anchors]))
+        wanted = targets - [self._mean[anchor.vertices].mean(axis=0) for anchor in anchors]
+        rows = np.array([basis[anchor.vertices].mean(axis=0) for anchor in anchors])
+        axes = (None if own.direction is None else own.direction @ self.pose.rotation for own in anchors)
+        stiffness = weights[:, None, None] * [np.eye(3) if axis is None else np.outer(axis, axis) for axis in axes]
+        return Springs(rows, stiffness, np.einsum("nij,nj->ni", stiffness, wanted))

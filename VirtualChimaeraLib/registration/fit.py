@@ -5,24 +5,31 @@ from typing import Literal
 
 import numpy as np
 
+from ..atlas.anatomy import Anatomy
 from ..atlas.atlas import Atlas
+from ..atlas.mouths import mouths_of
 from ..atlas.untangle import untangler_of
 from ..geometry.mesh import RegionMesh
 from ..geometry.similarity import Similarity, mirror_image
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
 from ..subjects.evidence import Evidence
+from ..subjects.segmentation import Segmentation
 from .checks import check_evidence, check_size
+from .connections import misconnected
 from .deformable import FINE, Deformation
-from .orientation import DECISIVE, Ballot, Convention, coarse_fits, mirror_evidence, pooled_convention
-from .quality import distances_mm, observed_vertices, overlaps
+from .landmarks import Landmarks
+from .orientation import DECISIVE, Ballot, Convention, coarse_fits, mirror_evidence, pooled_convention, right_way_up
+from .quality import distances_mm, labelled_figures, observed_vertices, overlaps
 
 Status = Literal["ok", "review", "failed"]
 
 REVIEW_DICE, REVIEW_WALL_DICE, FAILED_DICE = 0.8, 0.7, 0.5
 _REVIEW_DISTANCE = 0.05  # of the fit's radius
-_REVIEW_MISFIT = 0.19  # what the coarse fit, which only allows plausible shapes, leaves unexplained
+_REVIEW_MISFIT = 0.17  # what the coarse fit, which only allows plausible shapes, leaves unexplained
 _VESSEL_STRAY, _VESSEL_SLACK = (0.1, 0.022)  # a share of the vessel, plus this share of the atlas's radius cubed
+_REVIEW_EXTRAPOLATED = 1 / 3
+_THICKEST = 0.09  # of the fit's radius: thicker slices do not show where an annulus is
 _REVIEW_SHRINKAGE = 0.15  # of a chamber, against the rest of the organ
 
 
@@ -43,8 +50,8 @@ class Fit:
         return mirror_image(self.points) if self.mirrored else self.points
 
 
-def _valid(atlas: Atlas, points: Array, mirrored: bool) -> Array:
-    valid = untangler_of(atlas)(mirror_image(points) if mirrored else points)
+def _valid(atlas: Atlas, points: Array, mirrored: bool, *, plausible: bool = True) -> Array:
+    valid = untangler_of(atlas)(mirror_image(points) if mirrored else points, plausible=plausible, strict=True)
     if valid is None:
         raise InputError("the atlas cannot take this shape and stay valid. Check its labels.")
     return mirror_image(valid) if mirrored else valid
@@ -53,7 +60,7 @@ def _valid(atlas: Atlas, points: Array, mirrored: bool) -> Array:
 def adopt(atlas: Atlas, points: Array, observed: Array) -> Fit:
     """The fit of a mesh that is on the atlas already."""
     mirrored = sum(atlas.mesh.moved_to(points).volumes_ml().values()) < 0
-    fit = Fit(_valid(atlas, points, mirrored), observed, mirrored)
+    fit = Fit(_valid(atlas, points, mirrored, plausible=False), observed, mirrored)
     check_size(float(Similarity.between(atlas.mesh.points, fit.unmirrored).scale))
     moved_mm = np.linalg.norm(fit.points - points, axis=1)
     if moved_mm.max() > _REVIEW_DISTANCE * atlas.radius_mm:
@@ -64,20 +71,28 @@ def adopt(atlas: Atlas, points: Array, observed: Array) -> Fit:
 
 def fit_evidence(atlas: Atlas, evidence: Evidence, convention: Convention | None = None) -> Fit:
     """`convention` is what the subject's source is known to do; without it the subject speaks for itself."""
-    check_evidence(atlas, evidence)
-    candidates = coarse_fits(atlas, evidence, convention)
+    landmarks = Landmarks(atlas, evidence)
+    check_evidence(atlas, landmarks.bodies)
+    candidates = coarse_fits(atlas, landmarks, convention)
     guesses, doubts = list(candidates), []
-    usual = convention or pooled_convention([Ballot.of(atlas, evidence, guesses)])
+    usual = convention or pooled_convention([Ballot.of(atlas, landmarks.bodies, guesses)])
     mirrored = usual.mirrored
     if mirror_evidence(guesses) * (-1 if mirrored else 1) > DECISIVE:
         mirrored = not mirrored
         doubts.append("it is a mirror image of the others in its source (situs inversus, or a flipped header)")
-    deformation = candidates[min((guess for guess in guesses if guess.mirrored == mirrored), key=usual.cost_of)]
+    guesses = [guess for guess in guesses if guess.mirrored == mirrored]
+    chosen, is_certain = (
+        right_way_up(guesses, usual) if landmarks.is_lone_atrium else (min(guesses, key=usual.cost_of), True)
+    )
+    if not is_certain:
+        doubts.append("it is unclear which way up this lone atrium is")
+    deformation = candidates[chosen]
     if deformation.misfit > _REVIEW_MISFIT:
         doubts.append("its parts are not shaped or arranged like the atlas's")
+    deformation.trim()
     deformation.run(FINE)
     points = _valid(atlas, deformation.pose.inverse()(deformation.points), mirrored)
-    return _judged(atlas, evidence, deformation, Fit(points, np.zeros(0), mirrored), doubts)
+    return _judged(atlas, deformation.evidence, deformation, Fit(points, np.zeros(0), mirrored), doubts)
 
 
 def _judged(atlas: Atlas, evidence: Evidence, deformation: Deformation, fit: Fit, doubts: list[str]) -> Fit:
@@ -93,7 +108,7 @@ def _judged(atlas: Atlas, evidence: Evidence, deformation: Deformation, fit: Fit
             f"{name} is {d.mean():.1f} mm off" for name, d in distances.items() if len(d) > 20 and d.mean() > limit_mm
         ]
     else:
-        dice, within = overlaps(mesh, evidence.segmentation.shifted(shifts[:-1]), anatomy)
+        dice, within, in_view_ml = overlaps(mesh, evidence.segmentation.shifted(shifts[:-1]), anatomy)
         figures["dice"] = float(np.mean(list(dice.values())))
         figures |= {f"dice_{name}": value for name, value in dice.items()}
         for name, value in dice.items():
@@ -102,12 +117,43 @@ def _judged(atlas: Atlas, evidence: Evidence, deformation: Deformation, fit: Fit
         for name, share in within.items():
             if 1 - share > _VESSEL_STRAY + _VESSEL_SLACK * atlas.radius_mm**3 / (1000 * usual_ml[name]):
                 faults.append(f"{name} does not leave the organ where the atlas's does")
+        shares, unseen = _extrapolated(anatomy, evidence.segmentation, volumes_ml, in_view_ml)
+        figures |= (
+            labelled_figures(deformation.landmarks.surfaces.segmentation or evidence.segmentation, anatomy) | shares
+        )
+        faults += [*unseen, *misconnected(atlas, evidence.segmentation, size)]
     for region in anatomy.chambers.values():
         if volumes_ml[region] < _REVIEW_SHRINKAGE * usual_ml[region] * size**3:
             faults.append(f"there is hardly room for {region}")
     if len(evidence.slice_normals):
         figures["largest_slice_shift_mm"] = float(np.linalg.norm(shifts, axis=1).max())
     observed = observed_vertices(fit.points, evidence, sites, shifts, radius_mm)
+    if (
+        (stack := evidence.segmentation)
+        and stack.slice_axis is not None
+        and stack.grid.spacing_mm.max() > _THICKEST * radius_mm
+    ):
+        for mouth in mouths_of(atlas):
+            observed[mouth.rim] &= not mouth.is_valve
     reasons = faults + doubts
     status: Status = "failed" if min(dice.values(), default=1) < FAILED_DICE else "review" if reasons else "ok"
     return Fit(fit.points, observed, fit.mirrored, figures, status, "; ".join(reasons))
+
+
+def _extrapolated(
+    anatomy: Anatomy, segmentation: Segmentation, volumes_ml: dict[str, float], in_view_ml: dict[str, float]
+) -> tuple[dict[str, float], list[str]]:
+    """The share of each labelled chamber that lies out of view; and a fault, if too much is the prior's guess."""
+    pools = {part: pool for part, pool in anatomy.chambers.items() if pool in in_view_ml}
+    is_cut = bool(segmentation.cut_ends.any())
+    shares = {part: max(float(1 - in_view_ml[pool] / volumes_ml[pool]), 0) * is_cut for part, pool in pools.items()}
+    figures = {f"{part}_extrapolated_share": float(share) for part, share in shares.items()}
+    if not pools:
+        return figures, []
+    # The first chamber anchors the others, so it counts alone too.
+    first, overall = (
+        next(iter(pools)),
+        np.average(list(shares.values()), weights=[volumes_ml[p] for p in pools.values()]),
+    )
+    name, share = max((pools[first], shares[first]), ("its chambers", float(overall)), key=lambda pair: pair[1])
+    return figures, [f"{share:.0%} of {name} lies beyond the labels, and is a guess"] * (share > _REVIEW_EXTRAPOLATED)

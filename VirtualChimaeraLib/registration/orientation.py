@@ -7,16 +7,19 @@ from typing import Any
 import numpy as np
 
 from ..atlas.atlas import Atlas
+from ..geometry.similarity import mirror_image
 from ..priors.shape_prior import prior_of
 from ..runtime.arrays import Array
 from ..subjects.evidence import Evidence
 from .deformable import COARSE, Deformation
-from .pose import likely_poses
+from .landmarks import Landmarks
+from .pose import every_way, likely_poses
 from .sites import sites_of
 
 _CONTENDER = 1.25  # a pose whose rigid misfit is within this factor of the best is tried further
 _MOST_CONTENDERS = 4
 _NOISE = 0.15  # in log misfit: one subject's evidence below this may well point the wrong way
+_OSTIA_WEIGHT = 1.0  # in log misfit, for ostia that lie nowhere near the atlas's openings
 _SAME_POSE_DEG = 35
 _CUSTOM_BONUS = 0.15  # in log misfit, for lying as the rest of the source does
 DECISIVE = 0.25
@@ -68,12 +71,13 @@ class Convention:
         return guess.cost - _CUSTOM_BONUS * usual
 
 
-def coarse_fits(atlas: Atlas, evidence: Evidence, convention: Convention | None) -> dict[Guess, Deformation]:
+def coarse_fits(atlas: Atlas, landmarks: Landmarks, convention: Convention | None) -> dict[Guess, Deformation]:
     """Coarse fits from each pose that is in contention, of either handedness."""
+    evidence = landmarks.bodies
     shape, sites = prior_of(atlas).mean_points, sites_of(atlas, evidence.structures)
-    hands = {mirrored: likely_poses(shape, sites, evidence.samples, mirrored=mirrored) for mirrored in (False, True)}
+    hands = {hand: likely_poses(shape, sites, evidence.samples, every_way(mirrored=hand)) for hand in (False, True)}
     best = min(poses[0][0] for poses in hands.values())
-    fits = {}
+    starts = []
     for mirrored, poses in hands.items():
         if convention is None:
             limit = _CONTENDER * best
@@ -81,11 +85,35 @@ def coarse_fits(atlas: Atlas, evidence: Evidence, convention: Convention | None)
             limit = _CONTENDER * poses[0][0]
         else:  # only to notice a subject that is clearly unlike its source
             limit = hands[not mirrored][0][0] / 1.1
-        for misfit, pose in poses[:_MOST_CONTENDERS]:
-            if misfit <= limit:
-                fit = Deformation(atlas, evidence, pose).run(COARSE)
-                fits[Guess(float(np.log(fit.misfit + 1e-6)), fit.pose.rotation)] = fit
+        starts += [pose for misfit, pose in poses[:_MOST_CONTENDERS] if misfit <= limit]
+    if landmarks.is_lone_atrium:  # its right pose need not be among the best until it has been deformed
+        expected = expected_rotation(convention)
+        if not any(_alike(pose.rotation, expected) for pose in starts):
+            starts.append(likely_poses(shape, sites, evidence.samples, expected[None])[0][1])
+    fits = {}
+    for pose in starts:
+        fit = Deformation(atlas, landmarks, pose).run(COARSE)
+        cost = float(np.log(fit.misfit + 1e-6)) + _OSTIA_WEIGHT * landmarks.misfit(fit.points, fit.pose)
+        fits[Guess(cost, fit.pose.rotation)] = fit
     return fits
+
+
+def expected_rotation(convention: Convention | None) -> Array:
+    """The pose that a subject's source shares, or else that of a patient who lies as the header says."""
+    if convention and convention.rotation is not None:
+        return np.array(convention.rotation)
+    return mirror_image(np.eye(3)) if convention and convention.mirrored else np.eye(3)
+
+
+def right_way_up(guesses: Sequence[Guess], convention: Convention) -> tuple[Guess, bool]:
+    """A lone atrium's pose, and whether that is certain. It is the expected one, unless that fits far worse."""
+    best, expected = min(guesses, key=lambda guess: guess.cost), expected_rotation(convention)
+    usual = min((g for g in guesses if _alike(g.rotation, expected)), key=lambda guess: guess.cost, default=None)
+    # A source's shared pose rests on several subjects' shapes. A header's is only a hint.
+    if usual and usual.cost <= best.cost + (2 * DECISIVE if convention.rotation else _CUSTOM_BONUS):
+        return usual, True
+    rivals = [guess.cost for guess in guesses if not _alike(guess.rotation, best.rotation)]
+    return best, convention.rotation is None and min(rivals, default=np.inf) > best.cost + DECISIVE
 
 
 def mirror_evidence(guesses: Sequence[Guess]) -> float:

@@ -17,8 +17,17 @@ _NORMAL_REACH = 0.35  # of the radius of what is seen
 _DISTINCT_DEG = 25
 
 
-def likely_poses(shape: Array, sites: Sites, samples: Samples, *, mirrored: bool) -> list[tuple[float, Similarity]]:
-    """Distinct maps from the subject to the atlas placement `shape` with their misfits, best first."""
+def every_way(*, mirrored: bool) -> Array:
+    """Sixty evenly spread rotations, or reflections."""
+    flip = mirror_image(np.eye(3)) if mirrored else np.eye(3)
+    return flip @ Rotation.create_group("I").as_matrix()
+
+
+def likely_poses(shape: Array, sites: Sites, samples: Samples, starts: Array) -> list[tuple[float, Similarity]]:
+    """Distinct maps from the subject to the atlas placement `shape` with their misfits, best first.
+
+    `starts` are the (N, 3, 3) rotations, or reflections, to search from.
+    """
     compact = sites.compact
     body, own = samples[compact[samples.structure]], compact[sites.structure]
     targets, target_normals = shape[sites.vertex], sites.normals(shape)
@@ -31,8 +40,7 @@ def likely_poses(shape: Array, sites: Sites, samples: Samples, *, mirrored: bool
     probes = probes[farthest_points(np.column_stack([probes.points, probes.structure * radius / scale]), _PROBES)]
     trust = np.where(compact[probes.structure], 1, 0.3)
 
-    flip = mirror_image(np.eye(3)) if mirrored else np.eye(3)
-    turns = flip @ Rotation.create_group("I").as_matrix() * scale
+    turns = starts * scale
     poses = Similarity(turns, np.average(targets[own], axis=0, weights=sites.areas[own]) - centre[None] @ turns)
     coarse = sites.spread[: max(len(sites.spread) // 2, min(len(sites.spread), 400))]
     normal_mm = _NORMAL_REACH * radius

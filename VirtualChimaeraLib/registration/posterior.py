@@ -1,5 +1,8 @@
 """The likeliest smooth deformation, given how hard and which way each vertex is pulled."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
@@ -9,13 +12,17 @@ _CACHE_BYTES = 600_000
 _EXACT = 36  # the leading functions, which the data couple most, are solved for exactly
 
 
-def most_likely(
-    basis: Array, stiffness: Array, pull: Array, softness: Array, freedom: float, start: Array, iterations: int
-) -> Array:
-    """Minimise ½ Σ uᵀ·stiffness·u − pullᵀ·u over u = basis @ c, plus the prior on c, by conjugate gradients.
+class Springs(NamedTuple):
+    """A cost of ½ Σ uᵀ·stiffness·u − pullᵀ·u, where u = rows @ c for the (M, 3) coefficients c."""
 
-    `basis` is (N, M), `stiffness` (N, 3, 3), `pull` (N, 3), and `start` and the result (M, 3).
-    """
+    rows: Array  # (N, M)
+    stiffness: Array  # (N, 3, 3)
+    pull: Array  # (N, 3)
+
+
+def most_likely(springs: Sequence[Springs], softness: Array, freedom: float, start: Array, iterations: int) -> Array:
+    """The coefficients that minimise the cost of the springs and of the prior, by conjugate gradients from `start`."""
+    basis, stiffness, pull = (np.concatenate(own, dtype=np.float32) for own in zip(*springs, strict=True))
 
     # Block by block, so that the basis is read from memory once for both of its products.
     size = max(_CACHE_BYTES // basis[0].nbytes, 1)

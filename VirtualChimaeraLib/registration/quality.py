@@ -1,5 +1,8 @@
 """How well a fit matches its subject, and which of its vertices the subject really showed."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 from igl import point_mesh_squared_distance
 
@@ -18,21 +21,36 @@ _PROBES = 500  # of each structure
 _NEAR, _NEAR_CONTOUR = 0.08, 0.16
 
 
-def overlaps(
-    mesh: RegionMesh, segmentation: Segmentation, anatomy: Anatomy
-) -> tuple[dict[str, float], dict[str, float]]:
-    """Each structure's Dice coefficient; and for vessels, which run on, the share of the fit's inside the label."""
+class Overlaps(NamedTuple):
+    dice: dict[str, float]  # by structure
+    within: dict[str, float]  # for vessels, which run on: the share of the fit's that is inside the label
+    in_view_ml: dict[str, float]  # how much of each labelled region of the fit lies where the labels say something
+
+
+def overlaps(mesh: RegionMesh, segmentation: Segmentation, anatomy: Anatomy) -> Overlaps:
     regions = rasterise(mesh, segmentation.grid)
-    dice, within = {}, {}
+    dice, within, in_view_ml = {}, {}, {}
     only_vessels = all(structure[0] in anatomy.vessels for structure in segmentation.masks)  # nothing else can grade it
     for structure, mask in segmentation.masks.items():
         fitted = np.logical_or.reduce([regions == mesh.regions.index(region) for region in structure])
         both, own, labelled = (np.count_nonzero(voxels) for voxels in (fitted & mask, fitted, mask))
+        in_view_ml[name_of(structure)] = float(own * segmentation.grid.voxel_ml)
         if structure[0] in anatomy.vessels and not only_vessels:
             within[structure[0]] = float(both / own) if own else 1.0  # none of it may be in view
         else:
             dice[name_of(structure)] = float(2 * both / (own + labelled))
-    return dice, within
+    return Overlaps(dice, within, in_view_ml)
+
+
+def labelled_figures(segmentation: Segmentation, anatomy: Anatomy) -> dict[str, float]:
+    """What the labels themselves measure: `lv_labelled_volume_ml` for `lv_volume_ml`, and likewise for a mass."""
+    figures = {}
+    for name, (kind, region, *density) in anatomy.measurements().items():
+        if kind in ("volume", "mass") and (mask := segmentation.masks.get((region,))) is not None:
+            part, _, rest = name.rpartition(f"_{kind}")
+            amount = np.count_nonzero(mask) * segmentation.grid.voxel_ml * math.prod(density)
+            figures[f"{part}_labelled_{kind}{rest}"] = float(amount)
+    return figures
 
 
 def distances_mm(mesh: RegionMesh, evidence: Evidence, sites: Sites, slice_shifts: Array) -> dict[str, Array]:

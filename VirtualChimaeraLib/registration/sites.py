@@ -4,12 +4,15 @@ from functools import lru_cache
 
 import numpy as np
 from scipy.sparse import coo_array, vstack
+from scipy.spatial import KDTree
 
 from ..atlas.atlas import Atlas
 from ..geometry.mesh import area_vectors, unit
 from ..geometry.smooth import farthest_points
 from ..runtime.arrays import Array
 from ..subjects.schemes import Structure
+
+_NEAR_LID = 0.2  # of the atlas's radius
 
 
 class Sites:
@@ -33,6 +36,9 @@ class Sites:
         self.vertex = np.concatenate(vertices)
         self.structure = np.repeat(np.arange(len(structures)), [len(own) for own in vertices])
         self.on_lid = np.concatenate(on_lid)  # where a vessel is cut off, and the subject's may go on
+        ends = mesh.points[mesh.vertices_of(anatomy.vessels.values())]
+        gaps = KDTree(ends).query(mesh.points[self.vertex])[0] if len(ends) else np.inf
+        self.near_lid = np.broadcast_to(gaps < _NEAR_LID * atlas.radius_mm, self.vertex.shape)
         self.is_vessel = np.array([bool(set(anatomy.vessels) & set(s)) for s in structures])
         # Vessels run on for an unknown length, so they neither place, size nor grade a fit that has more.
         self.compact = ~self.is_vessel | self.is_vessel.all()

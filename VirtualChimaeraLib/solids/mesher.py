@@ -19,7 +19,7 @@ from .volume_mesh import Connectivity, VolumeMesh
 
 GOOD_JACOBIAN, GOOD_SHARE, VOLUME_TOLERANCE = 0.2, 0.99, 0.01
 _LEAST_JACOBIAN = 0.02  # of any element: a margin against the rounding of files
-_SLIDES = (12, 30, 60)  # steps of each round
+_SLIDES = (12, 30, 60, 120, 200)  # steps of each round
 _TOLERANCES = (0.012, 0.006, 0.003)  # of the heart's radius, for each round of remeshing
 
 
@@ -62,7 +62,7 @@ class Mesher:
                 solid = settled(solid, truth.volumes_ml(), 200)  # the remesher cannot untangle
             fresh = remeshed(solid.points, solid.tetrahedra, solid.labels, None, tolerance * radius_of(truth.points))
             solid = Solid.of(*fresh, truth.regions)
-            for steps in _SLIDES[1:]:
+            for steps in _SLIDES[1:3]:
                 solid = settled(solid, truth.volumes_ml(), steps)
                 yield "remeshed", solid
 

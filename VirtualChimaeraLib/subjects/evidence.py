@@ -1,7 +1,7 @@
 """What a subject's files say about where each structure's boundary lies."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 
@@ -34,11 +34,11 @@ class Samples:
         return ~self.cut & ~self.slack.any(axis=1)
 
     def __getitem__(self, index: Array) -> "Samples":
-        return Samples(*(getattr(self, field.name)[index] for field in fields(self)))
+        return Samples(*(getattr(self, own.name)[index] for own in fields(self)))
 
     @classmethod
     def joined(cls, pieces: Sequence["Samples"]) -> "Samples":
-        return cls(*(np.concatenate([getattr(piece, field.name) for piece in pieces]) for field in fields(cls)))
+        return cls(*(np.concatenate([getattr(piece, own.name) for piece in pieces]) for own in fields(cls)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +47,22 @@ class Evidence:
     samples: Samples
     slice_normals: Array  # (S, 3) of slices taken in separate breath-holds
     segmentation: Segmentation | None  # None for contours, which say nothing about what lies between them
+    holes: Array = field(default_factory=lambda: np.zeros((0, 4)))  # of open surfaces: x, y, z and the structure
+
+    def without(self, regions: Collection[str]) -> "Evidence":
+        """With none of the structures that begin with these regions."""
+        kept = [index for index, structure in enumerate(self.structures) if structure[0] not in regions]
+        if len(kept) == len(self.structures):
+            return self
+        structures, samples = (
+            tuple(self.structures[i] for i in kept),
+            self.samples[np.isin(self.samples.structure, kept)],
+        )
+        samples = replace(samples, structure=np.searchsorted(kept, samples.structure))
+        segmentation = self.segmentation
+        if segmentation:
+            segmentation = replace(segmentation, masks={own: segmentation.masks[own] for own in structures})
+        return Evidence(structures, samples, self.slice_normals, segmentation)
 
     @classmethod
     def of_masks(cls, segmentation: Segmentation) -> "Evidence":

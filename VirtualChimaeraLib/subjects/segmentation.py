@@ -1,7 +1,7 @@
 """A subject's masks on one grid, cropped and cleaned."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -37,6 +37,7 @@ class Segmentation:
     grid: Grid
     masks: dict[Structure, Array]
     cut_ends: Array  # (3, 2) whether the anatomy may go on past the low and the high end of each axis
+    empty_ends: tuple[bool, bool] = (False, False)  # whether a stack's image has a slice without labels past each end
 
     @classmethod
     def of(cls, patches: Iterable[Patch], grid: Grid) -> "Segmentation":
@@ -54,13 +55,16 @@ class Segmentation:
 
         cut_ends = np.stack([low == 0, high == grid.shape], axis=1)
         anything = np.logical_or.reduce(list(masks.values()))
-        for axis in range(3):
-            sections = np.count_nonzero(anything, axis=tuple({0, 1, 2} - {axis}))
-            cut_ends[axis] |= sections[[0, -1]] > _CUT_SHARE * sections.max()
+        for along in range(3):
+            sections = np.count_nonzero(anything, axis=tuple({0, 1, 2} - {along}))
+            cut_ends[along] |= sections[[0, -1]] > _CUT_SHARE * sections.max()
         # An empty border on the other ends shows that the anatomy stops there.
         border = np.where(cut_ends, 0, 1 + (high - low)[:, None] // 8)
         padded = Grid(tuple((high - low + border.sum(axis=1)).tolist()), grid.to_space(low - border[:, 0]), grid.steps)
-        return cls(padded, {structure: np.pad(mask, border) for structure, mask in masks.items()}, cut_ends)
+        found = cls(padded, {structure: np.pad(mask, border) for structure, mask in masks.items()}, cut_ends)
+        if (axis := found.slice_axis) is None:
+            return found
+        return replace(found, empty_ends=(bool(low[axis] > 0), bool(high[axis] < grid.shape[axis])))
 
     @property
     def slice_axis(self) -> int | None:
@@ -79,7 +83,7 @@ class Segmentation:
         for structure, mask in self.masks.items():
             slices = zip(np.moveaxis(mask, axis, 0), moves, strict=True)
             masks[structure] = np.stack([ndimage.shift(plane, move, order=0) for plane, move in slices], axis)
-        return Segmentation(self.grid, masks, self.cut_ends)
+        return replace(self, masks=masks)
 
     def sees(self, points: Array) -> Array:
         """Whether each point lies where the labels say something."""

@@ -31,9 +31,14 @@ class SubjectInput:
 
     def fingerprint(self) -> str:
         """Changes when the files' contents or the meaning of their labels do. Empty if a file cannot be read."""
-        digest = hashlib.sha256(repr(sorted(self.scheme.meanings.items())).encode())
+        # Veins' labels do not count, so that a scan has the fingerprint that it had when they were ignored.
+        veins = {(lid,) for lid in self.scheme.anatomy.openings}
+        meanings = {key: () if own in veins else own for key, own in self.scheme.meanings.items()}
+        digest = hashlib.sha256(repr(sorted(meanings.items())).encode())
         try:
             for path, name in self.files.items():
+                if len(self.files) > 1 and self.scheme.of_names(name) in veins:
+                    continue
                 for part in (path, *data_files_of(path)):
                     with part.open("rb") as file:
                         digest.update(name.encode() + hashlib.file_digest(file, "sha256").digest())

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 from vtkmodules.vtkFiltersCore import vtkTriangleFilter
 from vtkmodules.vtkIOGeometry import vtkOBJReader, vtkSTLReader
@@ -17,6 +19,7 @@ from ..geometry.grid import RAS_TO_LPS, Grid
 from ..geometry.mesh import area_vectors, count_edges, directed_edges
 from ..geometry.polydata import from_polydata, read_with, strings_of
 from ..geometry.rasterise import enclosed
+from ..geometry.similarity import radius_of
 from ..geometry.vtk_xml import SPACE_FIELD
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
@@ -33,6 +36,7 @@ READERS = {
     ".obj": vtkOBJReader,
 }
 _VOXELS_ACROSS = 180
+_LEAST_HOLE = 0.04  # of the subject's radius; a smaller one is a flaw of the mesh
 _POINTS_ON_OPEN_SURFACE = 20_000
 
 
@@ -58,10 +62,15 @@ def read_surface(path: Path) -> tuple[vtkPolyData, Array, Array]:
     return polydata, points * (RAS_TO_LPS if space[0] == "RAS" else 1.0), triangles
 
 
-def _is_watertight(surface: Surface) -> bool:
-    welded = np.unique(surface.points, axis=0, return_inverse=True)[1].ravel()[surface.triangles]
-    edges, counts = count_edges(directed_edges(welded))
-    return not (counts[edges[:, 0] != edges[:, 1]] % 2).any()
+def _holes_in(surface: Surface) -> list[Array]:
+    """The points around each."""
+    points, welded = np.unique(surface.points, axis=0, return_inverse=True)
+    edges, counts = count_edges(directed_edges(welded.ravel()[surface.triangles]))
+    bare = edges[(edges[:, 0] != edges[:, 1]) & (counts % 2 == 1)]
+    loop = connected_components(coo_array((np.ones(len(bare)), tuple(bare.T)), (len(points),) * 2), directed=False)[1]
+    around = np.unique(bare)
+    around = around[loop[around].argsort(kind="stable")]
+    return np.split(points[around], np.flatnonzero(np.diff(loop[around])) + 1) if len(around) else []
 
 
 def evidence_of_surfaces(surfaces: Sequence[Surface]) -> Evidence:
@@ -70,8 +79,11 @@ def evidence_of_surfaces(surfaces: Sequence[Surface]) -> Evidence:
     spacing = float(np.ptp(points, axis=0).max()) / _VOXELS_ACROSS
     if not all(area_vectors(surface.points, surface.triangles).any() for surface in surfaces):
         raise InputError("a surface has no area. Export it again.")
-    if not all(map(_is_watertight, surfaces)):
-        return evidence_of_contours([Contour(surface.structure, _scattered(surface)) for surface in surfaces])
+    if holes := [(surface.structure, rim) for surface in surfaces for rim in _holes_in(surface)]:
+        evidence = evidence_of_contours([Contour(surface.structure, _scattered(surface)) for surface in surfaces])
+        wide = [(own, rim) for own, rim in holes if radius_of(rim) > _LEAST_HOLE * radius_of(points)]
+        rows = [[*rim.mean(axis=0), evidence.structures.index(own)] for own, rim in wide]
+        return replace(evidence, holes=np.reshape(rows, (-1, 4)))
     grid = Grid.around(points, spacing, margin_mm=2 * spacing)
     patches = (Patch.whole(s.structure, enclosed(s.points, s.triangles, grid)) for s in surfaces)
     return Evidence.of_masks(Segmentation.of(patches, grid))

@@ -109,8 +109,8 @@ def test_excluded_and_repeated_subjects_stay_out_and_too_few_are_refused(study, 
     assert vc.train([study, copy], generator="pca", resolution=600, progress=silent).description["subjects"] == len(
         study
     )
-    copy.exclude(["s0", "s1", "s2", "s3"])
-    with pytest.raises(vc.InputError, match=r"too few usable subjects show la \(2\)"):
+    copy.exclude(["s0", "s1", "s2", "s3", "s5"])
+    with pytest.raises(vc.InputError, match=r"too few usable subjects show lv \(2\), rv \(2\), la \(2\)"):
         vc.train(copy.path)
 
 

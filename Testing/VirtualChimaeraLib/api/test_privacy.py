@@ -8,10 +8,12 @@ import numpy as np
 import pytest
 
 import VirtualChimaeraLib as vc
+from VirtualChimaeraLib.api.format_1 import folded_population
 from VirtualChimaeraLib.cohorts.covariates import choose_covariates
-from VirtualChimaeraLib.cohorts.population import group_of
 from VirtualChimaeraLib.cohorts.specification import conditions
+from VirtualChimaeraLib.cohorts.variables import levels_meeting, variables_of
 from VirtualChimaeraLib.geometry.vtk_xml import write_mesh
+from VirtualChimaeraLib.runtime.archive import write_archive
 from VirtualChimaeraLib.runtime.progress import silent
 
 QUICK = {"generator": "tapered", "resolution": 800, "progress": silent}
@@ -52,16 +54,17 @@ def test_by_default_a_model_takes_only_what_describes_a_group():
             choose_covariates(subjects, [], wanted)
 
 
-@pytest.mark.parametrize("name", ["patient_name", "wer", "hospital", "visit"])
-def test_a_model_that_holds_every_column_does_not_recite_it(name):
-    with pytest.raises(vc.InputError, match=rf"condition on {name}\.$"):
-        group_of(described({name: COLUMNS[name][0]}), {name: ["x"]})
+def test_a_model_of_format_1_that_holds_every_column_does_not_recite_it(tmp_path):
+    subjects = described({name: COLUMNS[name][0] for name in ("patient_name", "wer", "hospital", "visit", "age")})
+    codes = np.random.default_rng(0).standard_normal((6, 4))
+    write_archive(tmp_path / "subjects.npz", "subjects", {"covariates": subjects}, {"codes": codes})
+    assert folded_population(tmp_path / "subjects.npz", 4).covariates == ["age"]
 
 
 def test_a_condition_tells_codes_apart_and_still_takes_any_spelling_of_a_number():
-    subjects = described({"code": ["01.10"] * 3 + ["1.1"] * 3, "dose": [1.1] * 3 + [2] * 3})
-    groups = [group_of(subjects, conditions(text)) for text in ("code=01.10", "code=1.1", "dose=1.10")]
-    assert groups == [[0, 1, 2], [3, 4, 5], [0, 1, 2]]
+    levels = variables_of(described({"code": ["01.10"] * 3 + ["1.1"] * 3, "arm": [1] * 3 + [2] * 3}))[1]
+    asked = (conditions(text).popitem() for text in ("code=01.10", "code=1.1", "arm=1.0"))
+    assert [levels_meeting(sorted(set(levels[name])), own) for name, own in asked] == [["01.10"], ["1.1"], ["1"]]
 
 
 def study_of(hearts, folder, columns=None):
@@ -100,7 +103,7 @@ def test_training_says_what_it_took_and_the_model_names_nobody(patients):
     said = []
     model = vc.train(patients, **QUICK | {"progress": said.append})
     assert said[0].text == "Covariates taken: source, age. Left out: patient_name (names)."
-    assert "Zoe " not in json.dumps(model.subjects[0]) + text_in(model.path)
+    assert "Zoe " not in json.dumps(model.population.stored()[0]) + text_in(model.path)
     with pytest.raises(vc.InputError, match="neither a measurement nor a covariate"):
         model.generate(1, where="patient_name=x")
 
@@ -151,8 +154,8 @@ def test_a_cohort_does_not_carry_the_shapes_of_a_built_atlas():
 
 
 def test_unnamed_sources_of_two_studies_stay_apart(patients, others):
-    sources = [own["source"] for own in vc.train([patients, others], **QUICK).subjects[0]]
-    assert sources == ["source 1"] * 6 + ["source 2"] * 6
+    groups = vc.train([patients, others], **QUICK).population.groups
+    assert {group.name: group.subjects for group in groups} == {"source=source 1": 6, "source=source 2": 6}
 
 
 def test_corrected_covariates_reach_the_hearts_after_training_in_place(cohort, tmp_path):

@@ -155,7 +155,7 @@ class TestEvaluation:
         metrics = evaluate(generate(24, seed=1), own.path)
         verdicts = {name: check["passed"] for name, check in metrics["checks"].items()}
         assert verdicts == {"validity": True, "coverage": True, "spread": True, "privacy": None}
-        assert metrics["reference"]["held_out"]
+        assert metrics["reference"]["held_out"] is None  # the bundled model's own subjects are not here
         assert [metrics["measurements"][f"{part}_volume_ml"]["real"]["n"] for part in ("lv", "la")] == [6, 6]
         assert "real" not in metrics["measurements"]["la_wall_thickness_mm"]
         assert metrics["generalisation_mm"]["whole"] < 1.5

@@ -178,7 +178,7 @@ def test_damage_anywhere_in_a_stored_result_is_refused_or_harmless(study, cohort
             (own.positions(s), own.outline(s.id), own.heart(s.id)) for s in own.subjects[:1]
         ],
         cohort.save(tmp_path / "cohort"): lambda own: (own.measurements, own[0]),
-        vc.load_model().save(tmp_path / "model"): lambda own: (own.generator, own.subjects, own.assumed),
+        vc.load_model().save(tmp_path / "model"): lambda own: (own.generator, own.population, own.assumed),
     }
     rng, first, refused = random.Random(0), (study.subjects[0].id, cohort.ids[0]), 0
     for stored, use in uses.items():

@@ -189,15 +189,16 @@ def test_what_the_atlas_cannot_represent_is_never_ok(heart, grid, tmp_path, faul
 
 
 def test_real_files_of_each_kind_meet_the_required_figures(data):
+    # The stack's header says nothing of the patient, and the atrium has no others of its source to tell its pose.
     rows = {
-        "hvsmr2/usual/pat14_label.nii.gz": ("hvsmr", 0.92),
-        "acdc/labels/patient007_mask.nii.gz": ("acdc", 0.93),
-        "decathlon-atrium/la_003_0.nii.gz": ("1=la_blood", 0.88),
+        "hvsmr2/usual/pat14_label.nii.gz": ("hvsmr", 0.92, ""),
+        "hvsmr2/unusual/pat0_label.nii.gz": ("hvsmr", 0.9, "aorta_blood leaves from rv_blood"),
+        "acdc/labels/patient007_mask.nii.gz": ("acdc", 0.93, UNDECIDED),
+        "decathlon-atrium/la_003_0.nii.gz": ("1=la_blood", 0.88, "it is unclear which way up this lone atrium is"),
     }
-    for file, (labels, least) in rows.items():
+    for file, (labels, least, reason) in rows.items():
         (subject,) = vc.register(data / file, labels=labels, progress=silent).subjects
-        # This stack's header says nothing of the patient, and its shape too little to settle its handedness alone.
-        assert (subject.status, subject.mirrored) == (("review", True) if labels == "acdc" else ("ok", False))
-        assert subject.reason == (UNDECIDED if labels == "acdc" else "")
+        assert (subject.status, subject.reason) == ("review" if reason else "ok", reason)
+        assert subject.mirrored == (labels == "acdc")
         assert subject.figures["dice"] > least
     assert all(s.figures["distance_mm"] < 1.2 for s in vc.register(data / "guide-points", progress=silent).subjects)

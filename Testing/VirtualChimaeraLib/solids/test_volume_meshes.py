@@ -6,7 +6,7 @@ import pytest
 import VirtualChimaeraLib as vc
 from Testing.synthetic import long_axis
 from VirtualChimaeraLib import InputError
-from VirtualChimaeraLib.cohorts.members import Drawer
+from VirtualChimaeraLib.composition.closing import closer_of
 from VirtualChimaeraLib.geometry.mesh import area_vectors, unit
 from VirtualChimaeraLib.geometry.tetrahedra import EDGES, scaled_jacobians, tetrahedron_volumes
 from VirtualChimaeraLib.geometry.topology import is_closed
@@ -127,7 +127,8 @@ def test_a_sheared_heart_is_remeshed_and_says_so(remesher, atlas):
 
 
 def test_walls_that_nearly_touch_do_not_cross_when_their_nodes_slide(atlas):
-    heart = atlas.placed(Drawer(vc.load_model().shapes).draw(11, 135, "population").points)  # an auricle on the aorta
+    model, code = vc.load_model(), np.random.default_rng([11, 135]).standard_normal((1, 64))
+    heart = atlas.placed(closer_of(model.layout)(model.generator.decode(code)[0]))  # an auricle on the aorta, unfirmed
     mesh, figures = mesher(atlas)(heart)
     assert figures["means"] == "slid"
     assert_good(mesh, heart)

@@ -28,11 +28,11 @@ NAMES = {
     "ra_blood": ["Right atrium of heart", "Atrium_R"],
     "aorta_blood": ["Ascending aorta", "AO"],
     "pulmonary_blood": ["pulmonary_artery", "Pulmonary trunk"],
+    "left_atrial_appendage": ["atrial_appendage_left", "LAA"],
+    "inferior_vena_cava": ["inferior_vena_cava", "IVC"],
     None: [
         "Heart",
         "ventricle",
-        "atrial_appendage_left",
-        "inferior_vena_cava",
         "Lt Lung",
         "descending aorta",
         "Segment_1",

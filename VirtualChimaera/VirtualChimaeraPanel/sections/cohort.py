@@ -68,8 +68,12 @@ class CohortSection(Section):
         self.enable(ui.openCohortButton, self.busy)
         if self.is_new("cohort", cohort):
             measurements = cohort.measurements if cohort else {}
-            names = [name.replace("_", " ") for name in next(iter(measurements.values()), {})]
-            rows = [(name, *(round(value, 2) for value in row.values())) for name, row in measurements.items()]
+            cells = {
+                heart: {name: round(value, 2) for name, value in measurements[heart].items()} | others
+                for heart, others in (cohort.covariates if cohort else {}).items()
+            }
+            names = [name.replace("_", " ") for name in next(iter(cells.values()), {})]
+            rows = [(heart, *row.values()) for heart, row in cells.items()]
             self.fill(ui.heartsTable, [_("Heart"), *names], rows, sortable=True)
             ui.heartSlider.maximum = max(len(measurements) - 1, 0)
         ui.heartsTable.visible = cohort is not None

@@ -51,7 +51,7 @@ class SpecificationSection(Section):
     def show_state(self) -> None:
         ui, settings, model, study = self.ui, self.settings, self.logic.model, self.logic.study
         if self.is_new("model", model) and model:
-            self.offer(ui.conditionCombo, [*model.description["measurements"], *model.description["covariates"]])
+            self.offer(ui.conditionCombo, model.conditions)
             self.offer(ui.fixedPartCombo, list(model.description["subjects_by_part"]))
         if self.is_new("study", study):
             self.offer(

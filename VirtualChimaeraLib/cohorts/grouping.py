@@ -1,0 +1,161 @@
+"""Learning a population's groups from its subjects' codes and covariates. No subject's own values are kept."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..runtime.arrays import Array
+from ..subjects.covariates import Covariates
+from .covariates import LEAST_GROUP, SOURCE
+from .groups import Group, Population
+from .variables import MISSING, Scale, variables_of
+
+_LEAST_TO_SPLIT_AGAIN, _MOST_GROUPS = 20, 40
+_RIDGE = 3.0  # an effect is shrunk as if this many more subjects showed none
+_POOLED_SUBJECTS = 3.0  # what the covariance within all groups counts for, in one group's
+_GENERATOR_SUBJECTS = 5.0  # and the generator's own, in that
+_ROUNDS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The training subjects, as grouping needs them."""
+
+    codes: Array  # (S, K)
+    covariates: Sequence[Covariates]
+    precisions: Array | None = None  # (S, K, K) how firmly what each one shows fixes its code; None for wholly
+    shown: Sequence[Sequence[str]] | None = None  # each one's parts and measurements
+
+
+def learn_population(sample: Sample, units: Mapping[str, str]) -> tuple[Population, list[Array]]:
+    """And the indices of each group's subjects."""
+    scales, categories = variables_of(sample.covariates)
+    members = _partition(sample.codes, categories)
+    scores = _scores(sample.covariates, scales)
+    levels = [(name, level) for name, own in categories.items() for level in dict.fromkeys(own)]
+    dummies = np.array([np.equal(categories[name], level) for name, level in levels], float).reshape(-1, len(scores)).T
+
+    # Groups have their own means. Within them, covariates act alike in all.
+    design, codes = (_centred(own, members) for own in (np.hstack([scores, dummies]), sample.codes))
+    effects = np.linalg.solve(design.T @ design + _RIDGE * np.eye(design.shape[1]), design.T @ codes)
+    within = float((codes**2).sum() / max(((sample.codes - sample.codes.mean(axis=0)) ** 2).sum(), 1e-9))
+    covariances = _covariances(codes - design @ effects, sample.precisions, members, within)
+    pooled_scores = _score_covariance(_centred(scores, members), np.isfinite(scores), np.eye(len(scales)))
+
+    groups = []
+    for own, covariance in zip(members, covariances, strict=True):
+        known = np.flatnonzero(np.isfinite(scores[own]).sum(axis=0) >= LEAST_GROUP)
+        own_scores = scores[np.ix_(own, known)]
+        spread = _score_covariance(
+            design[np.ix_(own, known)], np.isfinite(own_scores), pooled_scores[np.ix_(known, known)]
+        )
+        shares = {name: _shares([labels[i] for i in own]) for name, labels in categories.items()}
+        group = Group(
+            subjects=len(own),
+            mean=sample.codes[own].mean(axis=0),
+            factor=np.vstack([square_root(covariance), square_root(spread) @ effects[known]]),
+            scores=np.nanmean(own_scores, axis=0),
+            score_factor=square_root(spread),
+            level_effects=_level_effects(shares, dict(zip(levels, effects[len(scales) :], strict=True))),
+            measured=[scales[index].name for index in known],
+            shares=shares,
+            shown=dict(Counter(name for i in own for name in sample.shown[i])) if sample.shown else None,
+        )
+        groups.append(group)
+    return Population(groups, {scale.name: scale for scale in scales}, dict(units)), members
+
+
+def square_root(covariance: Array) -> Array:
+    variances, axes = np.linalg.eigh(covariance)
+    return axes * np.sqrt(variances.clip(min=0)) @ axes.T
+
+
+def _partition(codes: Array, categories: Mapping[str, list[str]]) -> list[Array]:
+    """By source, and then by whichever category explains most of the shapes, for as long as groups are large."""
+    everyone = np.arange(len(codes))
+    waiting = [(own, LEAST_GROUP) for own in _split(everyone, categories.get(SOURCE, [MISSING] * len(codes)))]
+    groups: list[Array] = []
+    while waiting:
+        own, least = waiting.pop(0)
+        splits = [parts for labels in categories.values() if len(parts := _split(own, labels)) > 1]
+        best = min(splits, key=lambda parts: _unexplained(codes, parts), default=[own])
+        if len(best) == 1 or len(own) < least or len(groups) + len(waiting) + len(best) > _MOST_GROUPS:
+            groups.append(own)
+        else:
+            waiting += [(part, _LEAST_TO_SPLIT_AGAIN) for part in best]
+    return groups
+
+
+def _split(members: Array, labels: Sequence[str]) -> list[Array]:
+    """A part for each level. Levels that are too rare share one, or join the smallest if they are still too few."""
+    own = np.array(labels)[members]
+    parts = [members[own == level] for level in dict.fromkeys(own)]
+    large = sorted((part for part in parts if len(part) >= LEAST_GROUP), key=len, reverse=True)
+    rest = np.setdiff1d(members, np.concatenate([members[:0], *large]))
+    if len(rest) >= LEAST_GROUP or not large:
+        return [*large, rest]
+    return [*large[:-1], np.union1d(large[-1], rest)]
+
+
+def _unexplained(codes: Array, parts: list[Array]) -> float:
+    """The variance within the parts, which more of them do not lower by chance."""
+    squares = sum(((codes[part] - codes[part].mean(axis=0)) ** 2).sum() for part in parts)
+    return float(squares / sum(len(part) - 1 for part in parts))
+
+
+def _scores(covariates: Sequence[Covariates], scales: list[Scale]) -> Array:
+    """(S, M); not a number where a subject has none."""
+    rows = [[s.score_of(float(own[s.name])) if s.name in own else np.nan for s in scales] for own in covariates]
+    return np.reshape(rows, (len(covariates), len(scales)))
+
+
+def _centred(values: Array, members: list[Array]) -> Array:
+    """About each group's mean, which also stands in for what is missing."""
+    centred, known = np.nan_to_num(values), np.isfinite(values)
+    for own in members:
+        centred[own] -= centred[own].sum(axis=0) / known[own].sum(axis=0).clip(min=1)
+    return centred * known
+
+
+def _score_covariance(centred: Array, known: Array, prior: Array) -> Array:
+    """With `prior` counting for one subject."""
+    counts = np.sqrt(known.sum(axis=0).clip(min=1))
+    return (centred.T @ centred + prior) / np.outer(counts, counts)
+
+
+def _covariances(residuals: Array, precisions: Array | None, members: list[Array], within: float) -> list[Array]:
+    """Each group's, by expectation-maximisation: what a subject does not show varies as it does in those who do."""
+    count, size = residuals.shape
+    inflation = np.zeros(count)  # a group's own mean lies nearer to its subjects than the true one does
+    for own in members:
+        inflation[own] = np.sqrt(len(own) / max(len(own) - 1, 1))
+    pooled = prior = within * np.eye(size)
+    for _ in range(1 if precisions is None else _ROUNDS):
+        doubts, expected = np.zeros((count, 1, 1)), residuals
+        if precisions is not None:
+            doubts = np.linalg.inv(precisions + np.linalg.inv(pooled + 1e-9 * np.eye(size)))
+            expected = np.einsum("sij,sj->si", doubts, np.einsum("sij,sj->si", precisions, residuals))
+        expected = expected * inflation[:, None]
+        scatters = [expected[own].T @ expected[own] + doubts[own].sum(axis=0) for own in members]
+        pooled = (sum(scatters) + _GENERATOR_SUBJECTS * prior) / (count + _GENERATOR_SUBJECTS)
+    if len(members) == 1:
+        return [pooled]
+    return [
+        (s + _POOLED_SUBJECTS * pooled) / (len(own) + _POOLED_SUBJECTS)
+        for s, own in zip(scatters, members, strict=True)
+    ]
+
+
+def _shares(labels: list[str]) -> dict[str, float]:
+    return {level: count / len(labels) for level, count in sorted(Counter(labels).items())}
+
+
+def _level_effects(shares: Mapping[str, Mapping[str, float]], effects: Mapping[tuple[str, str], Array]) -> Array:
+    """About the group's mean."""
+    rows = []
+    for name, own in shares.items():
+        mean = sum(share * effects[name, level] for level, share in own.items())
+        rows += [effects[name, level] - mean for level in own]
+    return np.array(rows) if rows else np.zeros((0, 0))
