@@ -39,7 +39,7 @@ test-slicer:
 # Takes two to three hours the first time, and needs the public data sets.
 bench: .venv/installed-dev
 	$(BIN)/python -m pip install --quiet netgen-mesher
-	for name in training_step generating registration scale panel meshing organs time_to_error; do \
+	for name in training_step generating registration real_hearts scale panel meshing organs time_to_error; do \
 	  $(BIN)/python Testing/Benchmarks/$$name.py || exit 1; \
 	done
 	OMP_NUM_THREADS=1 RAYON_NUM_THREADS=1 $(BIN)/python Testing/Benchmarks/registration.py peers
