@@ -38,10 +38,17 @@ class Thickness:
             ways = points[vertices] - points[opposite[:, 0]]
             heights = np.einsum("ij,ij->i", ways, unit(area_vectors(points, opposite)))
             if len(suspects := np.flatnonzero(heights < _SUSPECT * floors_mm)):
-                near = others[np.isin(others, others[np.isin(others, opposite[suspects]).any(axis=1)]).any(axis=1)]
+                near = _touching(others, _touching(others, opposite[suspects], len(points)), len(points))
                 squares = point_mesh_squared_distance(points[vertices[suspects]], points, near)[0]
                 spots.append(vertices[suspects[squares < floors_mm[suspects] ** 2]])
         return np.concatenate(spots)
+
+
+def _touching(triangles: Array, vertices: Array, count: int) -> Array:
+    is_marked = np.zeros(count, bool)
+    is_marked[vertices] = True
+    first, second, third = is_marked[triangles.T]
+    return triangles[first | second | third]
 
 
 thickness_of = lru_cache(maxsize=4)(Thickness)

@@ -21,6 +21,7 @@ from ..runtime.arrays import Array
 
 _PROBES = 120
 _TURNS = np.linspace(0, np.pi, 90, endpoint=False)
+_REACH = 0.95  # of the way from the apex to the valve: nothing beyond lies opposite the apical four fifths
 _CAVITY_LEVEL = 1 / 3  # of the way from the valve to the apex
 _ROOT_LEVELS = np.linspace(0.2, 0.7, 4)  # above the annulus, in its diameters
 
@@ -65,7 +66,11 @@ def extreme_thickness(mesh: RegionMesh, wall: str, valve: str, pool: str, sign: 
     far_side = np.concatenate([mesh.interface(wall, other) for other in mesh.regions if other not in (wall, pool)])
     # The thinnest spot may be at a vertex of either side. The thickest is taken from the lining, as a reader would.
     pairs = [(lining, far_side), (far_side, lining)][: 1 if sign > 0 else 2]
-    ways = [(np.unique(side[below[side]]), *compacted(np.arange(len(mesh.points)), other)) for side, other in pairs]
+    in_reach, vertices = apical(mesh, valve, pool, _REACH), np.arange(len(mesh.points))
+    ways = [
+        (np.unique(side[below[side]]), *compacted(vertices, other[in_reach[other].any(axis=1)]))
+        for side, other in pairs
+    ]
 
     def read(points: Array) -> float:
         squares = [point_mesh_squared_distance(points[probes], points[used], own)[0] for probes, used, own in ways]
