@@ -9,11 +9,12 @@ import numpy as np
 
 from ..cohorts.covariates import SOURCE
 from ..cohorts.fixing import FixedParts
-from ..cohorts.groups import Population
+from ..cohorts.groups import Group, Population
 from ..cohorts.mixture import Mixture
 from ..cohorts.sampling import EXTREMES, SAMPLINGS
 from ..cohorts.specification import DEFAULTS, Stratum, both, conditions, read_specification, strata_of
 from ..runtime.errors import InputError
+from ..subjects.body_size import indexed_name
 from .model import Model
 from .study import load_study
 
@@ -33,7 +34,9 @@ def make_request(model: Model, file: str | Path | None, **given: Any) -> dict[st
         raise InputError(f"A cohort cannot have {hearts or 0} hearts. Ask for 1 to {MOST_HEARTS:,}.")
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError(f"The seed cannot be {seed}. Use 0 or more.")
-    if sampling not in (*SAMPLINGS, *(EXTREMES + name for name in model.atlas.anatomy.measurements())):
+    measurements = list(model.atlas.anatomy.measurements())
+    measurements += [name for name in map(indexed_name, measurements) if name in model.conditions]
+    if sampling not in (*SAMPLINGS, *(EXTREMES + name for name in measurements)):
         raise InputError(f"'{sampling}' is not a way of sampling. Use {', '.join(SAMPLINGS)} or {EXTREMES}MEASUREMENT.")
     if request["strata"]:
         request["strata"] = [vars(stratum) for stratum in strata_of(None, request["strata"])]
@@ -78,10 +81,12 @@ class Plan:
             self.strata = [tail for stratum in self.strata for tail in self._tails(stratum, name)]
         self.mixtures = [self._mixture(stratum) for stratum in self.strata]
         self.groups = [drawer.group for mixture in self.mixtures for drawer in mixture.drawers]
-        self.parts, self.units = list(model.atlas.anatomy.parts), model.population.units
-        self.has_areas = any(map(model.population.has_area, self.groups))
+        self._drawn_parts = [part for part in model.atlas.anatomy.parts if not fixed or part not in fixed["parts"]]
+        # A fixed part is a real person's, and a diagnosis or weight that was drawn beside it would be false.
+        described = [] if fixed else self.groups
+        self.has_areas, self.units = any(map(model.population.has_area, described)), model.population.units
         # A source that all the model's subjects share says nothing about a heart.
-        known = {name for group in self.groups for name in (*group.measured, *group.shares)}
+        known = {name for group in described for name in (*group.measured, *group.shares)}
         self.covariates = [
             name
             for name in model.population.covariates
@@ -115,6 +120,13 @@ class Plan:
                     f"The request for {name} goes beyond the training subjects' {seen['min']:.3g} to {seen['max']:.3g}."
                 )
         return mixture
+
+    def assumed_parts(self, group: Group) -> list[str]:
+        """And the muscle of a part whose blood alone was labelled."""
+        anatomy, parts = self._model.atlas.anatomy, group.assumed(self._drawn_parts)
+        seen = {region for part in self._drawn_parts if part not in parts for region in anatomy.parts[part]}
+        walls = {name: own[1] for name, own in anatomy.measurements().items() if own[0] == "mass" and own[1] in seen}
+        return [*parts, *(walls[name] for name in group.assumed(list(walls)))]
 
     def assumed_in(self, *mixtures: Mixture) -> list[str]:
         """The measurements that the subjects behind some stratum never showed."""

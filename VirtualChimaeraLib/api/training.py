@@ -129,6 +129,10 @@ def _learn(
         "version": __version__,
     }
     population = population_of(trained, real, records, covariates.of_subjects, [points for points, _ in borrowed])
+    if strays := len(real) - sum(group.subjects for group in population.groups):
+        progress(
+            Update(f"Cohorts will not stand for {strays} of the subjects, whose sources are too small for a group")
+        )
     description["has_body_size"] = any(map(population.has_area, population.groups))
     return description, trained, composer, population
 

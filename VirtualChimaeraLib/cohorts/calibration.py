@@ -16,8 +16,8 @@ _STEP = 0.3  # of a code's entry, for taking slopes
 _PAIRS = 12  # of opposite draws, whose mean is free of chance in all that is linear
 _ROUNDS = 2
 _LEAST_SD = 0.15  # of the logarithm of an unseen region's volume
-# Of a typical code's length. A code with few entries could meet every size only with grotesque shapes.
-_MOST_CORRECTION = 0.7
+# For each entry of the code. A code with few entries could meet every size only with grotesque shapes.
+_MOST_CORRECTION = 0.2
 _FREEDOM = 0.1  # of the generator's own covariance, in the directions that a correction may take
 
 
@@ -76,5 +76,5 @@ def _calibrated(group: Group, real: Array, usual: Array, usual_sd: Array, sizes_
 
 
 def _share_allowed(change: Array, size: int, share_of_limit: float) -> float:
-    limit = share_of_limit * _MOST_CORRECTION * np.sqrt(size)
+    limit = share_of_limit * _MOST_CORRECTION * size
     return float(limit / max(np.linalg.norm(change), limit))

@@ -28,9 +28,22 @@ class Sample:
     precisions: Array | None = None  # (S, K, K) how firmly what each one shows fixes its code; None for wholly
     shown: Sequence[Sequence[str]] | None = None  # each one's parts and measurements
 
+    def __getitem__(self, chosen: Array) -> "Sample":
+        precisions = None if self.precisions is None else self.precisions[chosen]
+        shown = self.shown and [self.shown[index] for index in chosen]
+        return Sample(self.codes[chosen], [self.covariates[index] for index in chosen], precisions, shown)
+
 
 def learn_population(sample: Sample, units: Mapping[str, str]) -> tuple[Population, list[Array]]:
-    """And the indices of each group's subjects."""
+    """And the indices of each group's subjects. One or two from a source of their own would spoil any group."""
+    sources = [own.get(SOURCE, MISSING) for own in sample.covariates]
+    sizes = Counter(sources)
+    kept = np.flatnonzero([sizes[source] >= LEAST_GROUP or max(sizes.values()) < LEAST_GROUP for source in sources])
+    population, members = _learnt(sample[kept], units)
+    return population, [kept[own] for own in members]
+
+
+def _learnt(sample: Sample, units: Mapping[str, str]) -> tuple[Population, list[Array]]:
     scales, categories = variables_of(sample.covariates)
     members = _partition(sample.codes, categories)
     scores = _scores(sample.covariates, scales)
@@ -74,12 +87,12 @@ def square_root(covariance: Array) -> Array:
 
 def _partition(codes: Array, categories: Mapping[str, list[str]]) -> list[Array]:
     """By source, and then by whichever category explains most of the shapes, for as long as groups are large."""
-    everyone = np.arange(len(codes))
-    waiting = [(own, LEAST_GROUP) for own in _split(everyone, categories.get(SOURCE, [MISSING] * len(codes)))]
+    everyone, sources = np.arange(len(codes)), categories.get(SOURCE, [MISSING] * len(codes))
+    waiting = [(own, LEAST_GROUP) for own in _split(everyone, sources, codes)]
     groups: list[Array] = []
     while waiting:
         own, least = waiting.pop(0)
-        splits = [parts for labels in categories.values() if len(parts := _split(own, labels)) > 1]
+        splits = [parts for labels in categories.values() if len(parts := _split(own, labels, codes)) > 1]
         best = min(splits, key=lambda parts: _unexplained(codes, parts), default=[own])
         if len(best) == 1 or len(own) < least or len(groups) + len(waiting) + len(best) > _MOST_GROUPS:
             groups.append(own)
@@ -88,15 +101,17 @@ def _partition(codes: Array, categories: Mapping[str, list[str]]) -> list[Array]
     return groups
 
 
-def _split(members: Array, labels: Sequence[str]) -> list[Array]:
-    """A part for each level. Levels that are too rare share one, or join the smallest if they are still too few."""
+def _split(members: Array, labels: Sequence[str], codes: Array) -> list[Array]:
+    """A part for each level. Levels that are too rare share one, or join the most alike if they are still too few."""
     own = np.array(labels)[members]
     parts = [members[own == level] for level in dict.fromkeys(own)]
     large = sorted((part for part in parts if len(part) >= LEAST_GROUP), key=len, reverse=True)
     rest = np.setdiff1d(members, np.concatenate([members[:0], *large]))
     if len(rest) >= LEAST_GROUP or not large:
         return [*large, rest]
-    return [*large[:-1], np.union1d(large[-1], rest)]
+    means = np.array([codes[part].mean(axis=0) for part in large])
+    nearest = np.linalg.norm(codes[rest, None] - means, axis=2).argmin(axis=1)
+    return [np.union1d(part, rest[nearest == index]) for index, part in enumerate(large)]
 
 
 def _unexplained(codes: Array, parts: list[Array]) -> float:

@@ -34,7 +34,10 @@ class Mixture:
         self.bounds = wishes.bounds
         groups = [group for group in population.groups if self._can_give(group, wishes)]
         if not groups:
-            raise InputError(f"No group of training subjects has all of {', '.join(where)} as asked. Drop a condition.")
+            raise InputError(
+                f"No group of training subjects has all of {', '.join(where)} as asked. "
+                "A group cannot meet a condition on a covariate that its subjects lack. Drop a condition."
+            )
         code_slopes = self._code_slopes(wishes) if len(groups) > 1 else None
         drawers, weights, refusals = [], [], []
         for group in groups:

@@ -85,7 +85,7 @@ def conditions(where: Where) -> dict[str, Condition]:
         pairs = [(text.partition("=")[0], text.partition("=")[2]) for text in texts]
     found = {column_name(name): _condition(name, value) for name, value in pairs}
     if len(found) < len(pairs):
-        raise InputError("A name has two conditions. Give each one range.")
+        raise InputError("A name has two conditions. Give it one range, or join its choices with |.")
     return found
 
 

@@ -19,7 +19,7 @@ _TARGET_SLACK = 0.01  # in standard deviations
 
 @dataclass(frozen=True)
 class Scale:
-    """A measurement as a standard score. Sizes and ages act by their ratios, so those are taken as logarithms."""
+    """A measurement as a roughly standard score. Sizes and ages act by their ratios, so by their logarithms."""
 
     name: str
     offset: float | None  # added before taking the logarithm; None for values that may be negative
@@ -32,12 +32,14 @@ class Scale:
     @classmethod
     def of(cls, name: str, values: Sequence[float]) -> "Scale":
         low, high = min(values), max(values)
-        offset = 0.1 * float(np.mean(values)) if low >= 0 and high > 0 else None
+        offset = float(f"{0.1 * np.mean(values):.1g}") if low >= 0 and high > 0 else None
         scaled = np.array(values, float) if offset is None else np.log(np.add(values, offset))
         step = 10.0 ** math.floor(math.log10((high - low) / 3 or 1))
         ends = round(math.floor(low / step) * step, 9), round(math.ceil(high / step) * step, 9)
         is_whole = not any(value % 1 for value in values) and high - low >= _MOST_CODED_LEVELS
-        return cls(name, offset, float(scaled.mean()), float(scaled.std()) or 1.0, *ends, is_whole)
+        # Only roughly standard: the exact mean, less the groups' means, would give away a subject who is in none.
+        sd = float(f"{scaled.std():.1g}") or 1.0
+        return cls(name, offset, round(float(scaled.mean()) / sd) * sd, sd, *ends, is_whole)
 
     def score_of(self, value: float) -> float:
         return ((value if self.offset is None else math.log(value + self.offset)) - self.mean) / self.sd

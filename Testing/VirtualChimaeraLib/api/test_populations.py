@@ -6,6 +6,7 @@ import pytest
 import VirtualChimaeraLib as vc
 from Testing.synthetic import ACDC, label_volume, short_axis_grid, write_volume
 from VirtualChimaeraLib.atlas.thickness import thickness_of
+from VirtualChimaeraLib.cohorts.grouping import Sample, learn_population
 from VirtualChimaeraLib.composition.firming import firmed
 from VirtualChimaeraLib.geometry.vtk_xml import write_mesh
 from VirtualChimaeraLib.metrics.measurements import ruler_of
@@ -122,6 +123,39 @@ def test_ventricles_alone_train_and_borrow_the_rest(dilated):
     assert "lv_volume_ml" not in drawn.provenance["assumed"]
     assert column(drawn.measurements.values(), "lv_volume_ml").min() > 220
     assert 30 < np.median(column(drawn.measurements.values(), "la_volume_ml")) < 110
+
+
+def test_a_lone_subject_of_another_source_spoils_no_group():
+    codes = np.vstack([np.random.default_rng(0).normal(2, 0.1, (4, 3)), [[-9, -9, -9]]])
+    population, members = learn_population(Sample(codes, [{"source": "MR"}] * 4 + [{}]), {})
+    assert [own.tolist() for own in members] == [[0, 1, 2, 3]]
+    assert population.groups[0].mean == pytest.approx(codes[:4].mean(axis=0))
+
+
+def test_a_value_that_no_group_keeps_cannot_be_worked_out():
+    codes = np.random.default_rng(0).standard_normal((9, 3))
+
+    def stored(weight_kg):
+        known = [{"source": "MR", "weight_kg": own} for own in (52, 64, 71, 80, 93, 99)]
+        covariates = [*known, {"source": "CT", "weight_kg": weight_kg}, {"source": "CT"}, {"source": "CT"}]
+        description, arrays = learn_population(Sample(codes, covariates), {})[0].stored()
+        return description, np.concatenate([own.ravel() for own in arrays.values()])
+
+    (first, numbers), (second, other_numbers) = stored(61.37), stored(62.9)
+    assert first == second
+    assert numbers == pytest.approx(other_numbers, abs=1e-6)
+
+
+def test_a_fixed_part_is_neither_assumed_nor_given_another_persons_covariates(model, whole):
+    fixed = {"study": whole, "subject": "3", "parts": "la,ra"}
+    drawn = model.generate(1, fixed=fixed, where="source=MR", workers=1, progress=silent)
+    assert list(drawn.covariates.values()) == [{"assumed": "aorta"}]
+
+
+def test_extremes_of_an_indexed_value(model):
+    drawn = model.generate(2, sampling="extremes:lv_mass_index_g_m2", workers=1, progress=silent)
+    values = {own["stratum"]: own["lv_mass_index_g_m2"] for own in drawn.covariates.values()}
+    assert 1.2 * values["low"] < values["high"]
 
 
 @pytest.fixture(scope="module")
