@@ -1,7 +1,4 @@
-"""Default sampling, the cost of a rare range, and cohorts conditioned on a diagnosis.
-
-python Testing/Benchmarks/specification.py RODERO_STUDY ACDC_STUDY    (the latter registered from its subjects.csv)
-"""
+"""Default sampling, and the cost of a rare range: python Testing/Benchmarks/specification.py RODERO_STUDY"""
 
 import sys
 import time
@@ -11,7 +8,6 @@ from common import report
 
 import VirtualChimaeraLib as vc
 from VirtualChimaeraLib.evaluation.comparison import distributions
-from VirtualChimaeraLib.metrics.measurements import ruler_of
 from VirtualChimaeraLib.runtime.progress import silent
 
 
@@ -55,40 +51,5 @@ def default_sampling(study):
     )
 
 
-def diagnoses(whole, acdc):
-    """Every third ACDC subject is unseen."""
-    acdc = acdc.made(None, acdc.save)
-    unseen = acdc.usable()[::3]
-    acdc.exclude(subject.id for subject in unseen)
-    model = vc.train([whole, acdc], generator="tapered", progress=silent)
-    subjects = [subject.figures for study in (whole, acdc) for subject in study.usable()]
-    ruler, codes = ruler_of(model.atlas), np.random.default_rng(0).standard_normal((2000, model.generator.size))
-    drawn = [ruler.measure(model.shapes.welded(code), ruler.names[:4]) for code in codes]
-    compare("Rodero and ACDC", drawn, subjects)
-    for group in ("DCM", "HCM"):
-        rows = list(
-            model.generate(128, where={"group": group}, sampling="space-filling", progress=silent).measurements.values()
-        )
-        known, held_out = (
-            distributions(rows, [s.figures for s in own if s.covariates["group"] == group])
-            for own in (acdc.usable(), unseen)
-        )
-        for name in ("lv_volume_ml", "lv_mass_g"):
-            real = held_out[name]["real"]
-            medians = {
-                "cohort": known[name]["virtual"]["quantiles"][2],
-                "training": known[name]["real"]["quantiles"][2],
-            }
-            report(
-                f"{group} {name}",
-                **medians,
-                unseen=real["quantiles"][2],
-                interval=np.array(real["median_interval"]),
-                n=real["n"],
-            )
-
-
 if __name__ == "__main__":
-    studies = list(map(vc.load_study, sys.argv[1:]))
-    diagnoses(*studies)
-    default_sampling(studies[0])
+    default_sampling(vc.load_study(sys.argv[1]))
