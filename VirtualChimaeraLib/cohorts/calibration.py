@@ -77,4 +77,4 @@ def _calibrated(group: Group, real: Array, usual: Array, usual_sd: Array, sizes_
 
 def _share_allowed(change: Array, size: int, share_of_limit: float) -> float:
     limit = share_of_limit * _MOST_CORRECTION * size
-    return float(limit / max(np.linalg.norm(change), limit))
+    return limit / max(float(np.linalg.norm(change)), limit)
