@@ -118,12 +118,16 @@ class Model(OnAtlas):
         return [name for name in self.atlas.anatomy.measurements() if name not in shown]
 
     @property
+    def measurements(self) -> list[str]:
+        """Those that its training subjects showed, and their indexed values if it knows body sizes."""
+        shown = [name for name in self.atlas.anatomy.measurements() if name not in self.assumed]
+        return [*shown, *filter(None, map(indexed_name, shown))] if self.description.get("has_body_size") else shown
+
+    @property
     def conditions(self) -> list[str]:
         """The names that its training subjects give a meaning in a request's `where`."""
-        measurements = with_later_measurements(self.description["measurements"])
-        shown = [name for name in self.atlas.anatomy.measurements() if name in measurements]
-        indexed = [BSA, *filter(None, map(indexed_name, shown))] if self.description.get("has_body_size") else []
-        return list(dict.fromkeys([*shown, *indexed, *self.description["covariates"]]))
+        area = [BSA] if self.description.get("has_body_size") else []
+        return list(dict.fromkeys([*self.measurements, *area, *self.description["covariates"]]))
 
     def generate(
         self,

@@ -14,7 +14,6 @@ from ..cohorts.mixture import Mixture
 from ..cohorts.sampling import EXTREMES, SAMPLINGS
 from ..cohorts.specification import DEFAULTS, Stratum, both, conditions, read_specification, strata_of
 from ..runtime.errors import InputError
-from ..subjects.body_size import indexed_name
 from .model import Model
 from .study import load_study
 
@@ -34,8 +33,7 @@ def make_request(model: Model, file: str | Path | None, **given: Any) -> dict[st
         raise InputError(f"A cohort cannot have {hearts or 0} hearts. Ask for 1 to {MOST_HEARTS:,}.")
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError(f"The seed cannot be {seed}. Use 0 or more.")
-    measurements = list(model.atlas.anatomy.measurements())
-    measurements += [name for name in map(indexed_name, measurements) if name in model.conditions]
+    measurements = [*model.measurements, *model.assumed]
     if sampling not in (*SAMPLINGS, *(EXTREMES + name for name in measurements)):
         raise InputError(f"'{sampling}' is not a way of sampling. Use {', '.join(SAMPLINGS)} or {EXTREMES}MEASUREMENT.")
     if request["strata"]:

@@ -61,7 +61,7 @@ class CohortSection(Section):
     def show_state(self) -> None:
         ui, settings, cohort, study = self.ui, self.settings, self.logic.cohort, self.logic.study
         if self.is_new("model", model := self.logic.model) and model:
-            self.offer(ui.samplingCombo, [*SAMPLINGS, *(EXTREMES + name for name in model.description["measurements"])])
+            self.offer(ui.samplingCombo, [*SAMPLINGS, *(EXTREMES + name for name in model.measurements)])
             ui.samplingCombo.currentText = settings.sampling
         no_model = not self.logic.model and _("Choose a model first.")
         self.enable(ui.generateButton, self.busy, no_model, hint=ui.generateHint)
