@@ -87,7 +87,7 @@ def _description(plan: Plan, group: Group, covariates: Covariates, figures: Mapp
     if plan.has_areas:
         area_m2 = body_surface_area_m2(covariates, plan.units)
         row = row | (indexed(figures, area_m2) if area_m2 else dict.fromkeys(indexed(figures, 1), "")) | row
-    if any(map(plan.assumed_parts, plan.groups)):
+    if plan.assumes_parts:
         row["assumed"] = " ".join(plan.assumed_parts(group))
     return row
 

@@ -80,6 +80,7 @@ class Plan:
         self.mixtures = [self._mixture(stratum) for stratum in self.strata]
         self.groups = [drawer.group for mixture in self.mixtures for drawer in mixture.drawers]
         self._drawn_parts = [part for part in model.atlas.anatomy.parts if not fixed or part not in fixed["parts"]]
+        self.assumes_parts = any(map(self.assumed_parts, self.groups))
         # A fixed part is a real person's, and a diagnosis or weight that was drawn beside it would be false.
         described = [] if fixed else self.groups
         self.has_areas, self.units = any(map(model.population.has_area, described)), model.population.units
