@@ -28,7 +28,7 @@ class Firmer:
         self._floors = (_FLOOR_MARGIN * self._probes.least_stretches).clip(_FLOOR, _HIGHEST_FLOOR)
 
     def __call__(self, points: Array) -> Array:
-        """Most shapes come back as they are."""
+        """A shape with no probe under the bend comes back as it is."""
         scale = radius_of(points) / self._atlas.radius_mm
         floors = np.maximum(_FLOOR, self._floors / max(scale, 1))  # a large heart's walls need not be thicker
         shape, basis, wanted = points / scale, self._atlas.fields.basis, floors.copy()
