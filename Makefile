@@ -1,47 +1,48 @@
 PYTHON ?= python3
+DEV_PYTHON ?= python$(shell cat .python-version)
+# Slicer 5.12 has Python 3.12. The variable lets pyenv find it despite .python-version.
+SLICER_PYTHON ?= PYENV_VERSION=3.12 python3.12
 BIN := .venv/bin
+SLICER_BIN := .venv-slicer/bin
 # The tests run two at a time, so each gets one thread.
 PYTEST = OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist loadfile
+SLICER_PYTEST = OMP_NUM_THREADS=1 $(SLICER_BIN)/python -m pytest -q -n 2 --dist loadfile
 
 .PHONY: demo test test-oldest test-slicer check bench bench-gpu bench-solvers extension assets
 
-demo: .venv/installed
-	$(BIN)/virtual-chimaera generate -n 12 --out demo --overwrite
+demo: .venv-demo/installed
+	.venv-demo/bin/virtual-chimaera generate -n 12 --out demo --overwrite
 	@echo "Open demo/preview.png"
 
-test: .venv/installed-dev
-	$(PYTEST)
-	TEST_QT=6 $(PYTEST) --dist load Testing/VirtualChimaera
+test: .venv/installed .venv-slicer/installed
+	$(PYTEST) --ignore Testing/VirtualChimaera
+	$(SLICER_PYTEST) Testing/VirtualChimaera
+	TEST_QT=6 $(SLICER_PYTEST) --dist load Testing/VirtualChimaera
 
-PYTHON312 ?= python3.12
-FLOORS = $(PYTHON312) -m Utilities.floors
+FLOORS = $(SLICER_PYTHON) -m Utilities.floors
 # The oldest version of all that pyproject.toml admits. slicer-core brings a newer VTK, so the panel's tests are left
 # to test-slicer. The remesher needs a newer numpy, so its floor comes last, for the tests that use it
 # and train no network, which that torch cannot do beside that numpy.
 test-oldest: BIN = .venv-oldest/bin
 test-oldest:
-	$(PYTHON312) -m venv .venv-oldest
+	$(SLICER_PYTHON) -m venv .venv-oldest
 	$(BIN)/python -m pip uninstall --quiet --yes mmgpy
-	$(BIN)/python -m pip install --quiet $$($(FLOORS)) $$($(FLOORS) cluster) \
-	  $$(grep -v -e '^#' -e slicer-core -e PyQt -e distributed requirements-test.txt) -e .
+	$(BIN)/python -m pip install --quiet $$($(FLOORS)) $$($(FLOORS) cluster) -r requirements-test.txt -e .
 	$(PYTEST) Testing/VirtualChimaeraLib
 	$(BIN)/python -m pip install --quiet $$($(FLOORS) meshing)
 	$(PYTEST) -m remesher -k "not every_command" Testing/VirtualChimaeraLib
 
-# Slicer 5.12's Python, with what it bundles.
-test-slicer: BIN = .venv-slicer/bin
-test-slicer:
-	$(PYTHON312) -m venv .venv-slicer
-	$(BIN)/python -m pip install --quiet torch numpy==2.4.6 scipy==1.17.1 SimpleITK==2.5.5 pydicom==3.0.2 \
-	  "pillow==12.2.*" mmgpy -r requirements-test.txt -e .
-	$(PYTEST)
+# The library's tests too, on what Slicer bundles.
+test-slicer: .venv-slicer/installed
+	$(SLICER_PYTEST)
 
 # Takes two to three hours the first time, and needs the public data sets.
-bench: .venv/installed-dev
+bench: .venv/installed .venv-slicer/installed
 	$(BIN)/python -m pip install --quiet netgen-mesher
-	for name in training_step generating registration real_hearts scale panel meshing organs time_to_error; do \
+	for name in training_step generating registration real_hearts scale meshing organs time_to_error; do \
 	  $(BIN)/python Testing/Benchmarks/$$name.py || exit 1; \
 	done
+	$(SLICER_BIN)/python Testing/Benchmarks/panel.py
 	OMP_NUM_THREADS=1 RAYON_NUM_THREADS=1 $(BIN)/python Testing/Benchmarks/registration.py peers
 	$(BIN)/python Testing/Benchmarks/training_step.py --threads 2
 
@@ -50,11 +51,11 @@ bench-gpu:
 	$(PYTHON) -m pytest -q -k cuda Testing/VirtualChimaeraLib/networks Testing/VirtualChimaeraLib/generators
 	$(PYTHON) Testing/Benchmarks/training_step.py --device cuda
 
-bench-solvers: .venv/installed-dev
+bench-solvers: .venv/installed
 	$$([ $$(id -u) = 0 ] || echo sudo) apt-get install -y --no-install-recommends calculix-ccx openfoam
 	OMP_NUM_THREADS=1 $(BIN)/python Testing/Benchmarks/solvers.py
 
-check: .venv/installed-dev
+check: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -65,7 +66,7 @@ extension:
 # Rebuilds everything that ships from the data of Rodero et al.: make assets RODERO=path/to/rodero2021
 ASSETS := VirtualChimaeraLib/assets
 NOTE := This model knows 19 healthy adults (Rodero et al. 2021, CT, end-diastole) and no one else.
-assets: .venv/installed-dev
+assets: .venv/installed
 	rm -rf build/study
 	$(BIN)/virtual-chimaera atlas "$(RODERO)/mean.vtp" "$(RODERO)/points" --labels rodero --out $(ASSETS)/heart_atlas.npz --overwrite
 	$(BIN)/virtual-chimaera register "$(RODERO)/labels" --labels mmwhs --out build/study
@@ -75,13 +76,17 @@ assets: .venv/installed-dev
 	done
 	$(BIN)/python -m Utilities.make_samples
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
-
-.venv/installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -c requirements-dev.txt -e .
+.venv-demo/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/python -m pip install --quiet -e .
 	touch $@
 
-.venv/installed-dev: pyproject.toml requirements-dev.txt requirements-test.txt | $(BIN)/python
+.venv/installed: pyproject.toml requirements-dev.txt requirements-test.txt
+	$(DEV_PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet -r requirements-dev.txt -e .
-	touch $@ .venv/installed
+	touch $@
+
+.venv-slicer/installed: pyproject.toml requirements-slicer.txt requirements-test.txt
+	$(SLICER_PYTHON) -m venv .venv-slicer
+	$(SLICER_BIN)/python -m pip install --quiet -r requirements-slicer.txt -e .
+	touch $@

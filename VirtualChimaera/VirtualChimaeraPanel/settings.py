@@ -4,15 +4,14 @@ import copy
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from VirtualChimaeraLib.generators.interface import GENERATOR_NAMES
 
-Value = TypeVar("Value")
 _PENDING = "pending"
 
 
-class Setting(Generic[Value]):
+class Setting[Value]:
     """One parameter, stored as JSON, which no locale changes."""
 
     def __init__(self, default: Value) -> None:

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Callable, Mapping
 from itertools import count
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import slicer
 from slicer.i18n import tr as _
@@ -26,7 +26,6 @@ from .settings import Settings
 _MESSAGES_SHOWN, _MESSAGE_LETTERS = 6, 400
 
 Out = str | Path | None
-Result = TypeVar("Result", bound=Stored)
 
 
 class Work(ScriptedLoadableModuleLogic):
@@ -81,7 +80,7 @@ class Work(ScriptedLoadableModuleLogic):
     def model(self) -> Model | None:
         return self._open(Model, self.settings.model or load_model().path.name, load_model)
 
-    def _open(self, kind: type[Result], path: str, load: Callable[[str], Result]) -> Result | None:
+    def _open[Result: Stored](self, kind: type[Result], path: str, load: Callable[[str], Result]) -> Result | None:
         """None when nothing is chosen, or when a scene names a folder that this computer lacks."""
         if self._opened.get(kind, (None,))[0] != path:
             try:
@@ -150,7 +149,7 @@ def unused(folder: Path, name: str) -> Path:
     return next(path for number in count(1) if is_vacant(path := folder / f"{name}-{number}"))
 
 
-def required(value: Result | None, remedy: str) -> Result:
+def required[Result: Stored](value: Result | None, remedy: str) -> Result:
     if value is None:
         raise InputError(remedy)
     return value

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from ..runtime.archive import conforms
 from ..runtime.errors import InputError, blaming
@@ -14,8 +14,8 @@ from ..runtime.tables import column_name, read_text
 from ..subjects.covariates import text_of
 
 # A range whose ends may be open, a target, or the accepted values of a category.
-Condition: TypeAlias = tuple[float | None, float | None] | float | list[str]
-Where: TypeAlias = Mapping[str, Any] | str | Iterable[str] | None
+type Condition = tuple[float | None, float | None] | float | list[str]
+type Where = Mapping[str, Any] | str | Iterable[str] | None
 
 DEFAULTS: dict[str, Any] = {
     "hearts": None,

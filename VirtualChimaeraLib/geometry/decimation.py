@@ -58,7 +58,7 @@ def collapse(graph: Graph, points: Array, quadrics: Array, count: int, membershi
         costs += (
             _EVENNESS * np.einsum("nii->n", merged[:, :3, :3]) * ((points[source] - points[target]) ** 2).sum(axis=1)
         )
-        budget = min(excess, max(int(_SHARE_PER_ROUND * alive.sum()), 1))
+        budget = min(int(excess), max(int(_SHARE_PER_ROUND * alive.sum()), 1))
         parent, touched = np.arange(len(points)), set[int]()
         for a, b in np.stack([source, target], axis=1)[np.argsort(costs, kind="stable")].tolist():
             if len(touched) == 2 * budget:

@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
 
-Part = TypeVar("Part")
-OfParts = Callable[[Sequence[Part], Sequence[Tensor]], Sequence[Tensor]]  # from some parts' inputs to their outputs
+# From some parts' inputs to their outputs.
+type OfParts[Part] = Callable[[Sequence[Part], Sequence[Tensor]], Sequence[Tensor]]
 _way: ContextVar[tuple[bool, ThreadPoolExecutor | None]] = ContextVar("way", default=(False, None))
 
 
@@ -39,7 +39,7 @@ def repeatable_inference(shapes: int) -> Iterator[None]:
         yield
 
 
-def side_by_side(function: OfParts[Part], parts: Sequence[Part], inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+def side_by_side[Part](function: OfParts[Part], parts: Sequence[Part], inputs: Sequence[Tensor]) -> Sequence[Tensor]:
     """`function(parts, inputs)`. The parts must share no parameter, and draw no random numbers."""
     stack, pool = _way.get()
     if stack:
@@ -55,7 +55,7 @@ def side_by_side(function: OfParts[Part], parts: Sequence[Part], inputs: Sequenc
     return outputs
 
 
-def mean_loss(losses: OfParts[Part], parts: Sequence[Part], inputs: Sequence[Tensor]) -> Tensor:
+def mean_loss[Part](losses: OfParts[Part], parts: Sequence[Part], inputs: Sequence[Tensor]) -> Tensor:
     """Likewise for losses. Unless stacked, each goes backward at once, while its activations are still in the cache,
     so the result must enter the final loss with a weight of 1."""
     stack, pool = _way.get()

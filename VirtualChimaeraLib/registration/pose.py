@@ -58,7 +58,7 @@ def likely_poses(shape: Array, sites: Sites, samples: Samples, starts: Array) ->
             misfits = np.average(np.log1p(errors), axis=1, weights=trust[:count])
             weights = trust[:count] / (1 + errors)
             poses = poses.then(Similarity.between(moved, moved + 1.5 * offsets, weights, rigid=True))
-    return _distinct([(float(misfits[index]), poses[index]) for index in np.argsort(misfits)])
+    return _distinct([(float(misfits[index]), poses[index]) for index in np.argsort(misfits).tolist()])
 
 
 def _distinct(ranked: list[tuple[float, Similarity]]) -> list[tuple[float, Similarity]]:

@@ -4,9 +4,6 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -72,7 +69,7 @@ class Meter:
             left = (time.monotonic() - self._started) / (self._done - self._first) * (self._total - self._done)
         self._progress(Update(self._text, self._done, self._total, left, loss, file))
 
-    def over(self, items: Iterable[Item]) -> Iterator[Item]:
+    def over[Item](self, items: Iterable[Item]) -> Iterator[Item]:
         """Advance once for each item, after the caller has dealt with it."""
         for item in items:
             yield item

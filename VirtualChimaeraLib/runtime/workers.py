@@ -10,15 +10,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from threadpoolctl import threadpool_limits
 
 from .errors import InputError, extra
 from .progress import Progress, Update, silent
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 # One thread a task, wherever it runs, so that results do not depend on the number of workers.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -44,7 +41,7 @@ def one_thread() -> Iterator[None]:
         yield
 
 
-def _on_one_thread(function: Callable[[Task], Result], task: Task) -> Result:
+def _on_one_thread[Task, Result](function: Callable[[Task], Result], task: Task) -> Result:
     threadpool_limits(1)  # and left so: a worker's other tasks may be running
     return function(task)
 
@@ -82,7 +79,7 @@ class Workers:
         self._closing.close()
         self._executor = None
 
-    def map(
+    def map[Task, Result](
         self, function: Callable[[Task], Result], tasks: Sequence[Task], crashed: Callable[[Task], Result] | None = None
     ) -> Iterator[Result]:
         """Results in the order of `tasks`. `crashed` gives the result of a task that kills its worker."""
@@ -116,12 +113,12 @@ class Workers:
             suspects = max(suspects - 1, 0)
             yield result
 
-    def _submit(self, function: Callable[[Task], Result], task: Task) -> Future[Result]:
+    def _submit[Task, Result](self, function: Callable[[Task], Result], task: Task) -> Future[Result]:
         with self._blaming_a_lost_scheduler():
             future: Future[Result] = self._pool().submit(function, task)
         return future
 
-    def _result(self, future: Future[Result]) -> Result:
+    def _result[Result](self, future: Future[Result]) -> Result:
         idle_since = None
         with self._blaming_a_lost_scheduler():
             while self._client and not wait([future], _WATCHING_S).done:

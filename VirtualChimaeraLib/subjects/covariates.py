@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Collection, Mapping
-from typing import TypeAlias
 from unicodedata import normalize
 
 from ..runtime.errors import InputError
 from ..runtime.tables import is_missing, numbers_in
 
-Value: TypeAlias = float | str
-Covariates: TypeAlias = dict[str, Value]
-Rows: TypeAlias = Mapping[int, Mapping[str, str]]  # by line
+type Value = float | str
+type Covariates = dict[str, Value]
+type Rows = Mapping[int, Mapping[str, str]]  # by line
 
 # Each unit, and how else people write it.
 _UNITS = {

@@ -99,7 +99,7 @@ def _grid_of(image: sitk.Image | sitk.ImageFileReader) -> Grid:
     size = image.GetSize()
     direction = np.reshape(image.GetDirection(), (len(size), len(size)))[:3, :3]
     grid = Grid(size[:3], np.array(image.GetOrigin()[:3]), (direction * image.GetSpacing()[:3]).T)
-    if not np.isfinite([grid.origin, *grid.steps]).all() or not grid.voxel_ml > 0:
+    if not np.isfinite(np.vstack([grid.origin, grid.steps])).all() or not grid.voxel_ml > 0:
         raise InputError(_NO_SPACING)
     return grid
 

@@ -6,15 +6,15 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 from ..atlas.anatomy import ASSETS, Anatomy, heart_anatomy
 from ..runtime.errors import InputError
 
 # The regions that one label covers together. Empty for a label that is to be ignored.
-Structure: TypeAlias = tuple[str, ...]
+type Structure = tuple[str, ...]
 
-Labels: TypeAlias = str | Mapping[Any, str] | None  # a scheme as the user gives it
+type Labels = str | Mapping[Any, str] | None  # a scheme as the user gives it
 
 IGNORE = "ignore"
 ANY_OTHER = "*"

@@ -117,7 +117,7 @@ def test_coordinates_run_the_stated_ways(atlas, heart):
 
 
 def test_a_sheared_heart_is_remeshed_and_says_so(remesher, atlas):
-    heart = atlas.placed(atlas.mesh.points * [1, 1, 0.36])
+    heart = atlas.placed(atlas.mesh.points * [1, 1, 0.33])
     mesh, figures = mesher(atlas, "walls", "left")(heart)
     assert (figures["means"], figures["elements"]) == ("remeshed", len(mesh.elements))
     assert_good(mesh, heart)
