@@ -1,6 +1,8 @@
 """How thin a real wall can be."""
 
 import json
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -21,12 +23,21 @@ def apical(mesh: RegionMesh, valve: str, pool: str, share: float = APICAL_SHARE)
     return (mesh.points - base) @ axis / (axis @ axis) > 1 - share
 
 
+def _rules() -> dict[str, Any]:
+    return dict(json.loads((ASSETS / "heart_walls.json").read_bytes()))
+
+
+def thick_walls(mesh: RegionMesh) -> Iterator[tuple[str, str, float, Array]]:
+    """Each wall that has a limit of its own: its name, its pool, the limit in mm, and (V,) where that holds."""
+    for wall, (least_mm, valve, pool) in _rules()["apical_least_mm"].items():
+        if {wall, valve, pool} <= set(mesh.regions):
+            is_in_wall = np.isin(np.arange(len(mesh.points)), mesh.vertices_of([wall]))
+            yield wall, pool, least_mm, is_in_wall & apical(mesh, valve, pool, APICAL_SHARE + _APICAL_SLACK)
+
+
 def least_thickness_mm(atlas: Atlas) -> Array:
     """(V,) at each vertex, for a shape that is at least as large as the atlas."""
-    mesh, rules = atlas.mesh, json.loads((ASSETS / "heart_walls.json").read_bytes())
-    least_mm = np.full(len(mesh.points), rules["least_mm"])
-    for wall, (own_mm, valve, pool) in rules["apical_least_mm"].items():
-        if {wall, valve, pool} <= set(mesh.regions):
-            own = mesh.vertices_of([wall])
-            least_mm[own[apical(mesh, valve, pool, APICAL_SHARE + _APICAL_SLACK)[own]]] = own_mm
+    least_mm = np.full(len(atlas.mesh.points), _rules()["least_mm"])
+    for _, _, wall_mm, is_limited in thick_walls(atlas.mesh):
+        least_mm[is_limited] = wall_mm
     return least_mm

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from igl import point_mesh_squared_distance
@@ -60,23 +61,39 @@ def thickness(mesh: RegionMesh, wall: str, outer: str, inner: str) -> Gauge:
     return Gauge(read, (vertices, used))
 
 
+class _Depths:
+    """The distances from the vertices of one side of a ventricle's wall to the other, in its apical four fifths."""
+
+    def __init__(self, mesh: RegionMesh, wall: str, valve: str, pool: str, from_lining: bool) -> None:
+        lining = mesh.interface(wall, pool)
+        far_side = np.concatenate([mesh.interface(wall, other) for other in mesh.regions if other not in (wall, pool)])
+        start, end = (lining, far_side) if from_lining else (far_side, lining)
+        self._probes = np.unique(start[apical(mesh, valve, pool)[start]])
+        is_in_reach = apical(mesh, valve, pool, _REACH)[end].any(axis=1)
+        self._vertices, self._triangles = compacted(np.arange(len(mesh.points)), end[is_in_reach])
+        self._last = np.zeros(0), np.zeros(0)
+
+    def of(self, points: Array) -> Array:
+        """The last answer is kept, because two gauges ask in turn."""
+        last_points, distances_mm = self._last
+        if not np.array_equal(points, last_points):
+            squares = point_mesh_squared_distance(points[self._probes], points[self._vertices], self._triangles)[0]
+            distances_mm = np.sqrt(squares)
+            self._last = points.copy(), distances_mm
+        return distances_mm
+
+
+_depths_of = lru_cache(maxsize=8)(_Depths)
+
+
 def extreme_thickness(mesh: RegionMesh, wall: str, valve: str, pool: str, sign: int) -> Gauge:
     """The greatest (for a `sign` of 1) or least distance through a ventricle's wall, in its apical four fifths."""
-    lining, below = mesh.interface(wall, pool), apical(mesh, valve, pool)
-    far_side = np.concatenate([mesh.interface(wall, other) for other in mesh.regions if other not in (wall, pool)])
-    # The thinnest spot may be at a vertex of either side. The thickest is taken from the lining, as a reader would.
-    pairs = [(lining, far_side), (far_side, lining)][: 1 if sign > 0 else 2]
-    in_reach, vertices = apical(mesh, valve, pool, _REACH), np.arange(len(mesh.points))
-    ways = [
-        (np.unique(side[below[side]]), *compacted(vertices, other[in_reach[other].any(axis=1)]))
-        for side, other in pairs
-    ]
-
-    def read(points: Array) -> float:
-        squares = [point_mesh_squared_distance(points[probes], points[used], own)[0] for probes, used, own in ways]
-        return float(np.sqrt(sign * (sign * np.concatenate(squares)).max()))
-
-    return Gauge(read, (np.unique(lining), np.unique(mesh.interface(wall, mesh.regions[0]))))
+    outwards = _depths_of(mesh, wall, valve, pool, True)
+    needs = (np.unique(mesh.interface(wall, pool)), np.unique(mesh.interface(wall, mesh.regions[0])))
+    if sign > 0:  # from the lining, as a reader would take it
+        return Gauge(lambda points: float(outwards.of(points).max()), needs)
+    inwards = _depths_of(mesh, wall, valve, pool, False)  # the thinnest spot may be at a vertex of either side
+    return Gauge(lambda points: float(min(outwards.of(points).min(), inwards.of(points).min())), needs)
 
 
 class _Rim:
