@@ -2,15 +2,25 @@
 
 import numpy as np
 import SimpleITK as sitk
+import vtk
 from igl import point_mesh_squared_distance
 
 from VirtualChimaeraLib.export.label_maps import to_image
 from VirtualChimaeraLib.geometry.grid import Grid
-from VirtualChimaeraLib.geometry.mesh import count_edges, directed_edges, unit
+from VirtualChimaeraLib.geometry.mesh import compacted, count_edges, directed_edges, unit
+from VirtualChimaeraLib.geometry.polydata import to_polydata
 from VirtualChimaeraLib.geometry.rasterise import rasterise
 
 MMWHS = {"lv_wall": 205, "la_blood": 420, "lv_blood": 500, "ra_blood": 550, "rv_blood": 600, "aorta_blood": 820}
 ACDC = {"rv_blood": 1, "lv_wall": 2, "lv_blood": 3}
+RAS = np.array([-1, -1, 1])
+WRITERS = {
+    "stl": vtk.vtkSTLWriter,
+    "ply": vtk.vtkPLYWriter,
+    "obj": vtk.vtkOBJWriter,
+    "vtk": vtk.vtkPolyDataWriter,
+    "vtp": vtk.vtkXMLPolyDataWriter,
+}
 CHAMBERS = ("lv_blood", "rv_blood", "la_blood", "ra_blood")
 
 
@@ -27,6 +37,26 @@ def write_volume(path, labels, grid):
 def write_label_map(path, heart, regions=None, spacing_mm=1.5):
     grid = Grid.around(heart.points, spacing_mm, margin_mm=6)
     return write_volume(path, label_volume(heart, grid, {name: MMWHS[name] for name in regions or MMWHS}), grid)
+
+
+def write_surface(path, points, triangles, space=None):
+    writer, polydata = (
+        WRITERS[path.suffix[1:]](),
+        to_polydata(*compacted(points * (RAS if space == "RAS" else 1), triangles)),
+    )
+    if space and path.suffix == ".vtp":
+        tag = vtk.vtkStringArray()
+        tag.SetName("SPACE")
+        tag.InsertNextValue(space)
+        polydata.GetFieldData().AddArray(tag)
+    elif space and path.suffix != ".obj":
+        (writer.AddComment if path.suffix == ".ply" else writer.SetHeader)(f"3D Slicer output. SPACE={space}")
+    path.parent.mkdir(exist_ok=True)
+    writer.SetInputData(polydata)
+    writer.SetFileName(str(path))
+    writer.Write()
+    if space and path.suffix == ".obj":
+        path.write_text(f"# 3D Slicer output. SPACE={space}\n{path.read_text()}")
 
 
 def long_axis(heart):
@@ -50,10 +80,6 @@ def short_axis_grid(heart, below_base_mm=4.0, thickness_mm=8.0):
 
 def outlines(heart, regions, point, normal):
     """The closed lines in which a plane cuts a structure, each as points in order."""
-    import vtk
-
-    from VirtualChimaeraLib.geometry.polydata import to_polydata
-
     plane, cutter, joiner = vtk.vtkPlane(), vtk.vtkCutter(), vtk.vtkStripper()
     plane.SetOrigin(*point)
     plane.SetNormal(*normal)

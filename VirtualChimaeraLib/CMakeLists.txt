@@ -57,6 +57,7 @@ set(MODULE_PYTHON_SCRIPTS
   cohorts/sampling.py
   cohorts/shapes.py
   cohorts/specification.py
+  cohorts/spreads.py
   cohorts/steering.py
   cohorts/variables.py
   composition/__init__.py
@@ -88,6 +89,7 @@ set(MODULE_PYTHON_SCRIPTS
   generators/batches.py
   generators/choice.py
   generators/completion.py
+  generators/free.py
   generators/interface.py
   generators/linear.py
   generators/parts.py

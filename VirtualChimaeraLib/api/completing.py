@@ -71,6 +71,7 @@ def complete_study(
         rng = np.random.default_rng([seed, *subject.id.encode()])
         # Spare draws replace any that cannot be made valid.
         completion = complete(gaussian, seen.points[0], seen.observed[0] & in_use, 2 * samples, rng)
+        assumed_parts = [part for part in layout.rows if part not in used or part not in subject.parts]
         rows: list[Entry] = []
         for shape in (completion.likeliest, *completion.alternatives):
             points = untangler_of(atlas)(firmed(atlas, shape)) if len(rows) <= samples else None
@@ -80,6 +81,7 @@ def complete_study(
                 )
                 name = f"{subject.id}~{len(rows)}" if rows else subject.id
                 rows.append(store_heart(draft, name, mesh, atlas))
+                rows[-1].row["assumed"] = " ".join(assumed_parts)
             elif not rows:
                 break
         return rows

@@ -62,6 +62,8 @@ def _single(model: Model, name: str, points: Array, recipe: dict[str, Any], out:
     def fill(folder: Path) -> None:
         with new_cohort(folder, atlas, overwrite=False) as draft:
             entry = store_heart(draft, name, atlas.mesh.moved_to(member.points), atlas)
+            if "donors" in recipe:
+                entry.row["assumed"] = " ".join(part for part in model.layout.rows if part not in recipe["donors"])
             provenance = {**recipe, "redraws": 0, "untangled": int(member.repaired)}
             finish_cohort(draft, model, [entry], provenance)
 

@@ -74,13 +74,26 @@ class Model(OnAtlas):
         return Composer.from_arrays(self.layout, self._archives["composer"])
 
     @cached_property
-    def shapes(self) -> "ShapeMaker":
+    def shapes(self) -> "ShapeMaker[Generator]":
         from ..cohorts.shapes import ShapeMaker
         from ..composition.seams import rigidly_aligned
 
         return ShapeMaker(
             self.generator, partial(rigidly_aligned, self.layout) if self.generator.assembled else self.composer.compose
         )
+
+    def shapes_of(self, population: "Population") -> "ShapeMaker":
+        """What makes shapes of a population's codes, which are either the generator's or those of free shapes."""
+        if len(population.groups[0].mean) == self.generator.size:
+            return self.shapes
+        return self._free_shapes
+
+    @cached_property
+    def _free_shapes(self) -> "ShapeMaker":
+        from ..cohorts.shapes import ShapeMaker
+        from ..generators.free import FreeShapes
+
+        return ShapeMaker(FreeShapes(self.layout), self.shapes.compose)
 
     @cached_property
     def _archives(self) -> dict[str, dict[str, Array]]:

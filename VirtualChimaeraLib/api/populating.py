@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..cohorts.calibration import calibrated
-from ..cohorts.grouping import Sample, learn_population
+from ..atlas.layout import Layout
+from ..cohorts.calibration import Sizes, calibrated
+from ..cohorts.grouping import FreeCodes, Sample, learn_population
 from ..cohorts.groups import Population
 from ..composition.closing import closer_of
 from ..composition.seams import rigidly_aligned
+from ..generators.free import FreeShapes
 from ..generators.interface import Generator
 from ..generators.parts import Subjects
 from ..geometry.similarity import rigid_moves
@@ -18,7 +20,7 @@ from ..subjects.covariates import Covariates
 from .format_1 import with_later_measurements
 from .subject_record import Subject
 
-_ROWS = 500
+_ROWS, _AT_ONCE = 500, 200
 _NOISE = 0.02  # of the atlas's radius, at each of those rows
 
 
@@ -28,13 +30,19 @@ def population_of(
     records: Sequence[Subject],
     covariates: Sequence[Covariates],
     borrowed: Sequence[Array],
+    free: FreeShapes | None,
 ) -> Population:
-    """`borrowed` hearts say how large the parts are that hardly any subject shows."""
+    """`borrowed` hearts say how large the parts are that hardly any subject shows.
+
+    With `free`, the groups' codes are those of free shapes, and the generator only fills in what subjects lack.
+    """
     atlas = generator.layout.atlas
     shown = [
         [*own.parts, *with_later_measurements(set(own.figures) & set(atlas.anatomy.measurements()))] for own in records
     ]
-    sample = Sample(generator.likely_codes(subjects), covariates, _precisions(generator, subjects), shown)
+    codes = generator.likely_codes(subjects)
+    free_codes = _free_codes(generator, free, subjects, codes) if free else None
+    sample = Sample(codes, covariates, _precisions(generator, subjects), shown, free_codes)
     units = {name: unit for record in records for name, unit in record.units.items()}
     population, members = learn_population(sample, units)
 
@@ -47,22 +55,46 @@ def population_of(
         volumes_ml = [np.einsum("stj,stj->s", x, np.cross(y, z)) / 6000 for x, y, z in zip(a, b, c, strict=True)]
         return np.log((np.transpose(volumes_ml) * densities).clip(min=1e-3))
 
-    def sizes_of(codes: Array) -> Array:
-        parts = generator.decode(codes)
-        if not generator.assembled:
-            parts = np.array([rigidly_aligned(generator.layout, own) for own in parts])
-        return log_sizes(closer_of(generator.layout).of_many(parts))
+    rows = _probe_rows(generator.layout)
+
+    def sizes_of(codes: Array) -> Sizes:
+        shapes = free.whole(codes) if free else _whole_shapes(generator, codes)
+        return Sizes(log_sizes(shapes), shapes[:, generator.layout.vertices[rows]])
 
     real = np.log([[record.figures.get(name, np.nan) for name in gauges] for record in records])
     if len(borrowed):
         real = np.vstack([real, log_sizes(np.array(borrowed))])
-    return replace(population, groups=calibrated(population.groups, members, real, sizes_of))
+    return replace(
+        population, groups=calibrated(population.groups, members, real, subjects.observed[:, rows], sizes_of)
+    )
+
+
+def _probe_rows(layout: Layout) -> Array:
+    return np.arange(0, len(layout.vertices), max(len(layout.vertices) // _ROWS, 1))
+
+
+def _whole_shapes(generator: Generator, codes: Array) -> Array:
+    """Without the composition networks, which change sizes little."""
+    parts = generator.decode(codes)
+    if not generator.assembled:
+        parts = np.array([rigidly_aligned(generator.layout, own) for own in parts])
+    return closer_of(generator.layout).of_many(parts)
+
+
+def _free_codes(generator: Generator, free: FreeShapes, subjects: Subjects, codes: Array) -> FreeCodes:
+    batches = [slice(start, start + _AT_ONCE) for start in range(0, len(codes), _AT_ONCE)]
+    kept = [
+        free.codes_keeping(_whole_shapes(generator, codes[batch]), subjects.points[batch], subjects.observed[batch])
+        for batch in batches
+    ]
+    ahead, back = (free.codes_of(_whole_shapes(generator, sign * np.eye(generator.size))) for sign in (1, -1))
+    return FreeCodes(np.vstack(kept), (ahead - back) / 2, free.landmarks)
 
 
 def _precisions(generator: Generator, subjects: Subjects) -> Array:
     """(S, K, K): how firmly the rows that each subject shows fix its code, whatever its pose."""
     layout, size = generator.layout, generator.size
-    rows = np.arange(0, len(layout.vertices), max(len(layout.vertices) // _ROWS, 1))
+    rows = _probe_rows(layout)
     slopes = (generator.decode(np.eye(size)) - generator.decode(-np.eye(size)))[:, rows] / 2
     slopes = np.concatenate([slopes, rigid_moves(layout.points[rows])]) / (_NOISE * layout.atlas.radius_mm)
     precisions = np.empty((len(subjects), size, size))

@@ -107,7 +107,7 @@ class Plan:
         population = model.population
         if model.description["format_version"] == 1 and set(stratum.where) <= set(measurements):
             population = Population.standard(model.generator.size)  # so that its cohorts can still be rebuilt
-        mixture = Mixture(model.shapes, population, stratum.where, self._fixed)
+        mixture = Mixture(model.shapes_of(population), population, stratum.where, self._fixed)
         for name, (low, high) in mixture.bounds.items():
             seen = model.description["measurements"].get(name)
             if name in measurements and name in self.assumed_in(mixture):

@@ -15,6 +15,7 @@ from ..atlas.layout import Layout
 from ..cohorts.covariates import SOURCE, Choice, choose_covariates
 from ..cohorts.groups import Population
 from ..generators.choice import choose_generator
+from ..generators.free import FreeShapes
 from ..generators.interface import AUTO, Generator, generator_class
 from ..generators.parts import LEAST_SUBJECTS, Subjects
 from ..generators.settings import PRESETS, Run, Settings
@@ -128,7 +129,9 @@ def _learn(
         "settings": asdict(settings),
         "version": __version__,
     }
-    population = population_of(trained, real, records, covariates.of_subjects, [points for points, _ in borrowed])
+    # The paper's generators are drawn from as they are. Ours lets each group have modes of its own.
+    free = FreeShapes(real.layout) if generator == "tapered" else None
+    population = population_of(trained, real, records, covariates.of_subjects, [own for own, _ in borrowed], free)
     if strays := len(real) - sum(group.subjects for group in population.groups):
         progress(
             Update(f"Cohorts will not stand for {strays} of the subjects, whose sources are too small for a group")

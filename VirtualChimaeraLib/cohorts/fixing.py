@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..generators.interface import Generator
+from ..generators.interface import Decoder
 from ..geometry.similarity import Similarity, rigid_moves
 from ..runtime.arrays import Array
 from .groups import Group
@@ -17,7 +17,7 @@ class FixedParts:
     rows: Array  # of the layout
     points: Array
 
-    def _posterior(self, generator: Generator, group: Group) -> tuple[Array, Array, float]:
+    def _posterior(self, generator: Decoder, group: Group) -> tuple[Array, Array, float]:
         """The mean and covariance of a member's coordinates, and the logarithm of how likely these parts are."""
         rows, points, size = self.rows[::_STRIDE], self.points[::_STRIDE], len(group.factor)
         centre, *moved = generator.decode(group.mean + np.vstack([np.zeros(len(group.mean)), group.factor]))[:, rows]
@@ -29,13 +29,13 @@ class FixedParts:
         likelihood = (shift @ slopes @ miss - miss @ miss + np.linalg.slogdet(covariance[:size, :size])[1]) / 2
         return shift[:size], covariance[:size, :size], float(likelihood)
 
-    def log_likelihood(self, generator: Generator, group: Group) -> float:
+    def log_likelihood(self, generator: Decoder, group: Group) -> float:
         return self._posterior(generator, group)[2]
 
-    def suited(self, generator: Generator, group: Group) -> Group:
+    def suited(self, generator: Decoder, group: Group) -> Group:
         """Those of the group whose parts are shaped like these, so that the other parts suit them."""
         shift, covariance, _ = self._posterior(generator, group)
-        root, size = np.linalg.cholesky(covariance).T, len(group.mean)
+        root, size = np.linalg.cholesky(covariance).T, group.modes
         if len(group.measured):  # the covariates must go on depending on the last coordinates alone
             root = np.linalg.cholesky(covariance[::-1, ::-1]).T[::-1, ::-1]
         return replace(
@@ -46,7 +46,7 @@ class FixedParts:
             score_factor=root[size:, size:] @ group.score_factor,
         )
 
-    def put_into(self, parts: Array, generator: Generator) -> None:
+    def put_into(self, parts: Array, generator: Decoder) -> None:
         for span in [slice(0, len(parts))] if generator.assembled else generator.layout.rows.values():
             if (own := (self.rows >= span.start) & (self.rows < span.stop)).any():
                 rows, points = self.rows[own], self.points[own]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,13 +10,20 @@ from ..runtime.arrays import Array
 from ..subjects.covariates import Covariates
 from .covariates import LEAST_GROUP, SOURCE
 from .groups import Group, Population
+from .spreads import Pooled, square_root
 from .variables import MISSING, Scale, variables_of
 
 _LEAST_TO_SPLIT_AGAIN, _MOST_GROUPS = 20, 40
 _RIDGE = 3.0  # an effect is shrunk as if this many more subjects showed none
-_POOLED_SUBJECTS = 3.0  # what the covariance within all groups counts for, in one group's
-_GENERATOR_SUBJECTS = 5.0  # and the generator's own, in that
-_ROUNDS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class FreeCodes:
+    """The subjects as free shapes, in which each group can keep detail that the generator's code lacks."""
+
+    codes: Array  # (S, D)
+    lift: Array  # (K, D) from a change of the generator's code
+    landmarks: Array  # (L, 3) on the atlas
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +34,13 @@ class Sample:
     covariates: Sequence[Covariates]
     precisions: Array | None = None  # (S, K, K) how firmly what each one shows fixes its code; None for wholly
     shown: Sequence[Sequence[str]] | None = None  # each one's parts and measurements
+    free: FreeCodes | None = None
 
     def __getitem__(self, chosen: Array) -> "Sample":
         precisions = None if self.precisions is None else self.precisions[chosen]
         shown = self.shown and [self.shown[index] for index in chosen]
-        return Sample(self.codes[chosen], [self.covariates[index] for index in chosen], precisions, shown)
+        free = self.free and replace(self.free, codes=self.free.codes[chosen])
+        return Sample(self.codes[chosen], [self.covariates[index] for index in chosen], precisions, shown, free)
 
 
 def learn_population(sample: Sample, units: Mapping[str, str]) -> tuple[Population, list[Array]]:
@@ -52,13 +61,20 @@ def _learnt(sample: Sample, units: Mapping[str, str]) -> tuple[Population, list[
 
     # Groups have their own means. Within them, covariates act alike in all.
     design, codes = (_centred(own, members) for own in (np.hstack([scores, dummies]), sample.codes))
-    effects = np.linalg.solve(design.T @ design + _RIDGE * np.eye(design.shape[1]), design.T @ codes)
+    regression = np.linalg.solve(design.T @ design + _RIDGE * np.eye(design.shape[1]), design.T)
     within = float((codes**2).sum() / max(((sample.codes - sample.codes.mean(axis=0)) ** 2).sum(), 1e-9))
-    covariances = _covariances(codes - design @ effects, sample.precisions, members, within)
+    pooled = Pooled.of(codes - design @ (regression @ codes), sample.precisions, members, within)
+    shapes = sample.free.codes if sample.free else sample.codes
+    deviations = _centred(shapes, members)
+    effects = regression @ deviations
     pooled_scores = _score_covariance(_centred(scores, members), np.isfinite(scores), np.eye(len(scales)))
 
     groups = []
-    for own, covariance in zip(members, covariances, strict=True):
+    for own in members:
+        if free := sample.free:
+            factor = pooled.free_factor(own, deviations[own] - design[own] @ effects, free.lift, free.landmarks)
+        else:
+            factor = pooled.code_factor(own)
         known = np.flatnonzero(np.isfinite(scores[own]).sum(axis=0) >= LEAST_GROUP)
         own_scores = scores[np.ix_(own, known)]
         spread = _score_covariance(
@@ -67,8 +83,8 @@ def _learnt(sample: Sample, units: Mapping[str, str]) -> tuple[Population, list[
         shares = {name: _shares([labels[i] for i in own]) for name, labels in categories.items()}
         group = Group(
             subjects=len(own),
-            mean=sample.codes[own].mean(axis=0),
-            factor=np.vstack([square_root(covariance), square_root(spread) @ effects[known]]),
+            mean=shapes[own].mean(axis=0),
+            factor=np.vstack([factor, square_root(spread) @ effects[known]]),
             scores=np.nanmean(own_scores, axis=0),
             score_factor=square_root(spread),
             level_effects=_level_effects(shares, dict(zip(levels, effects[len(scales) :], strict=True))),
@@ -78,11 +94,6 @@ def _learnt(sample: Sample, units: Mapping[str, str]) -> tuple[Population, list[
         )
         groups.append(group)
     return Population(groups, {scale.name: scale for scale in scales}, dict(units)), members
-
-
-def square_root(covariance: Array) -> Array:
-    variances, axes = np.linalg.eigh(covariance)
-    return axes * np.sqrt(variances.clip(min=0)) @ axes.T
 
 
 def _partition(codes: Array, categories: Mapping[str, list[str]]) -> list[Array]:
@@ -138,29 +149,6 @@ def _score_covariance(centred: Array, known: Array, prior: Array) -> Array:
     """With `prior` counting for one subject."""
     counts = np.sqrt(known.sum(axis=0).clip(min=1))
     return (centred.T @ centred + prior) / np.outer(counts, counts)
-
-
-def _covariances(residuals: Array, precisions: Array | None, members: list[Array], within: float) -> list[Array]:
-    """Each group's, by expectation-maximisation: what a subject does not show varies as it does in those who do."""
-    count, size = residuals.shape
-    inflation = np.zeros(count)  # a group's own mean lies nearer to its subjects than the true one does
-    for own in members:
-        inflation[own] = np.sqrt(len(own) / max(len(own) - 1, 1))
-    pooled = prior = within * np.eye(size)
-    for _ in range(1 if precisions is None else _ROUNDS):
-        doubts, expected = np.zeros((count, 1, 1)), residuals
-        if precisions is not None:
-            doubts = np.linalg.inv(precisions + np.linalg.inv(pooled + 1e-9 * np.eye(size)))
-            expected = np.einsum("sij,sj->si", doubts, np.einsum("sij,sj->si", precisions, residuals))
-        expected = expected * inflation[:, None]
-        scatters = [expected[own].T @ expected[own] + doubts[own].sum(axis=0) for own in members]
-        pooled = (sum(scatters) + _GENERATOR_SUBJECTS * prior) / (count + _GENERATOR_SUBJECTS)
-    if len(members) == 1:
-        return [pooled]
-    return [
-        (s + _POOLED_SUBJECTS * pooled) / (len(own) + _POOLED_SUBJECTS)
-        for s, own in zip(scatters, members, strict=True)
-    ]
 
 
 def _shares(labels: list[str]) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""A population as a mixture of groups. Each is a Gaussian over a generator's codes and its subjects' covariates."""
+"""A population as a mixture of groups. Each is a Gaussian over codes of shapes and its subjects' covariates."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -23,13 +23,18 @@ class Group:
 
     subjects: int
     mean: Array  # (K,)
-    factor: Array  # (K + M, K)
+    factor: Array  # (N + M, K)
     scores: Array = field(default_factory=lambda: np.zeros(0))  # (M,)
     score_factor: Array = field(default_factory=lambda: np.zeros((0, 0)))  # (M, M)
     level_effects: Array = field(default_factory=lambda: np.zeros((0, 0)))  # a row for each level of `shares`
     measured: list[str] = field(default_factory=list)  # the M covariates
     shares: dict[str, dict[str, float]] = field(default_factory=dict)  # by category and level
     shown: dict[str, int] | None = None  # how many subjects show each part and measurement; None if that is unknown
+
+    @property
+    def modes(self) -> int:
+        """N, the number of coordinates that change the shape alone."""
+        return len(self.factor) - len(self.measured)
 
     @property
     def name(self) -> str:
@@ -74,7 +79,7 @@ class Population:
     def stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
         groups = [{key: own for key, own in vars(group).items() if key not in _ARRAYS} for group in self.groups]
         arrays = {
-            f"{index}.{name}": getattr(group, name).astype(np.float32)
+            f"{index}.{name}": getattr(group, name).astype(np.float16 if name == "factor" else np.float32)
             for index, group in enumerate(self.groups)
             for name in _ARRAYS
         }

@@ -1,6 +1,6 @@
 """Drawing the members of one group of a population."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -37,9 +37,9 @@ class Drawer:
         population: Population | None = None,
         group: Group | None = None,
         wishes: Wishes | None = None,
-        code_slopes: Mapping[str, Array] | None = None,
+        slopes_of: Callable[[Group], Mapping[str, Array]] | None = None,
     ) -> None:
-        """`code_slopes` has how each measurement's logarithm changes with the code, to spare finding that again."""
+        """`slopes_of` is a quick way to how each measurement's logarithm changes with a group's coordinates."""
         self._maker, self._ruler = maker, ruler_of(maker.generator.layout.atlas)
         self._population = population or Population.standard(maker.generator.size)
         self._wishes, group = wishes or Wishes(), group or self._population.groups[0]
@@ -56,12 +56,11 @@ class Drawer:
         bounds = {**self._wishes.bounds, **{name: (np.exp(low), np.exp(high)) for name, (low, high) in scores.items()}}
         self._names, self.steering = list(bounds), None
         if bounds:
-            self.steering = Steering(
-                lambda u: self._values(u, code_slopes), len(group.factor), bounds, self._values, scores
-            )
+            slopes = slopes_of(self.group) if slopes_of else None
+            self.steering = Steering(lambda u: self._values(u, slopes), len(group.factor), bounds, self._values, scores)
 
     def _scores(self, coordinates: Array) -> Array:
-        return self.group.scores + coordinates[len(self.group.mean) :] @ self.group.score_factor
+        return self.group.scores + coordinates[self.group.modes :] @ self.group.score_factor
 
     def _code(self, coordinates: Array) -> Array:
         return self.group.mean + coordinates @ self.group.factor + self.group.effect_of(self._levels)
@@ -69,11 +68,11 @@ class Drawer:
     def _shape(self, coordinates: Array) -> Array:
         return self._maker.welded(self._code(coordinates), self._wishes.fixed)
 
-    def _values(self, coordinates: Array, code_slopes: Mapping[str, Array] | None = None) -> Array:
-        """Of all that is steered; with `code_slopes`, only in proportion, and to first order."""
+    def _values(self, coordinates: Array, slopes: Mapping[str, Array] | None = None) -> Array:
+        """Of all that is steered; with `slopes`, only in proportion, and to first order."""
         names = [self._bases.get(name, name) for name in self._wishes.bounds if name != BSA]
-        if code_slopes:
-            measured = {name: np.exp(self._code(coordinates) @ code_slopes[name]) for name in names}
+        if slopes:
+            measured = {name: np.exp(coordinates @ slopes[name]) for name in names}
         else:
             measured = self._ruler.measure(self._shape(coordinates), names) if names else {}
         scores = dict(zip(self.group.measured, self._scores(coordinates), strict=True))
@@ -104,7 +103,7 @@ class Drawer:
             return coordinates
         low, high = np.array([[own.score_of(own.low), own.score_of(own.high)] for own in self._scales]).T
         scores = self._scores(coordinates).clip(low, high) - self.group.scores
-        return np.concatenate([coordinates[: len(self.group.mean)], np.linalg.solve(self.group.score_factor.T, scores)])
+        return np.concatenate([coordinates[: self.group.modes], np.linalg.solve(self.group.score_factor.T, scores)])
 
     def draw(self, seed: int, index: int, sampling: str) -> Member:
         """Member `index` of a cohort. It depends on no other, so cohorts can be split and extended."""

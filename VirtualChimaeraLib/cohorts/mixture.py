@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr
 
+from ..generators.free import FreeShapes
 from ..metrics.measurements import ruler_of
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
@@ -28,7 +30,7 @@ class Mixture:
         self, maker: ShapeMaker, population: Population, where: Mapping[str, Condition], fixed: FixedParts | None
     ) -> None:
         """Refuses what cannot be had."""
-        self._maker, self._population = maker, population
+        self._maker, self._population, self._fixed = maker, population, fixed
         self._measurements = ruler_of(maker.generator.layout.atlas).names
         wishes = self._wishes(where, fixed)
         self.bounds = wishes.bounds
@@ -38,11 +40,12 @@ class Mixture:
                 f"No group of training subjects has all of {', '.join(where)} as asked. "
                 "A group cannot meet a condition on a covariate that its subjects lack. Drop a condition."
             )
-        code_slopes = self._code_slopes(wishes) if len(groups) > 1 else None
+        is_quicker_by_slopes = len(groups) > 1 or isinstance(maker.generator, FreeShapes)
+        slopes_of = self._slopes_of if is_quicker_by_slopes else None
         drawers, weights, refusals = [], [], []
         for group in groups:
             try:
-                drawers.append(drawer := Drawer(maker, population, group, wishes, code_slopes))
+                drawers.append(drawer := Drawer(maker, population, group, wishes, slopes_of))
             except OutOfReachError as refusal:
                 refusals.append(refusal)
                 continue
@@ -88,14 +91,25 @@ class Mixture:
             and (self._population.has_area(group) or not needs_area)
         )
 
-    def _code_slopes(self, wishes: Wishes) -> dict[str, Array]:
+    def _slopes_of(self, group: Group) -> dict[str, Array]:
+        """How the logarithm of each steered measurement changes with the group's coordinates."""
+        if isinstance(self._maker.generator, FreeShapes):
+            return self._slopes_along(group.factor, group.mean)
+        return {name: group.factor @ slopes for name, slopes in self._code_slopes.items()}
+
+    @cached_property
+    def _code_slopes(self) -> dict[str, Array]:
         """They are much the same in every group, and steering corrects the rest."""
-        names = [name for name in self._measurements if name in wishes.bounds or indexed_name(name) in wishes.bounds]
-        size, ruler = self._maker.generator.size, ruler_of(self._maker.generator.layout.atlas)
+        size = self._maker.generator.size
+        return self._slopes_along(np.eye(size), np.zeros(size))
+
+    def _slopes_along(self, directions: Array, start: Array) -> dict[str, Array]:
+        names = [name for name in self._measurements if name in self.bounds or indexed_name(name) in self.bounds]
         if not names:
             return {}
-        codes = np.vstack([np.zeros(size), np.eye(size)])
-        logs = np.log([list(ruler.measure(self._maker.welded(code, wishes.fixed), names).values()) for code in codes])
+        ruler = ruler_of(self._maker.generator.layout.atlas)
+        shapes = self._maker.sketches(np.vstack([start, start + directions]), self._fixed)
+        logs = np.log([list(ruler.measure(shape, names).values()) for shape in shapes])
         return {name: logs[1:, index] - logs[0, index] for index, name in enumerate(names)}
 
     def drawer_for(self, seed: int, index: int) -> Drawer:

@@ -8,7 +8,8 @@ import numpy as np
 from ..atlas.untangle import untangler_of
 from ..composition.closing import closer_of
 from ..composition.firming import firmed
-from ..generators.interface import Generator
+from ..generators.free import FreeShapes
+from ..generators.interface import Decoder
 from ..runtime.arrays import Array
 from ..subjects.covariates import Covariates
 from .fixing import FixedParts
@@ -25,24 +26,30 @@ class Member:
 
 
 @dataclass(frozen=True, eq=False)
-class ShapeMaker:
-    generator: Generator
+class ShapeMaker[Kind: Decoder]:
+    generator: Kind
     compose: Callable[[Array], Array]  # (N, 3) separate parts to parts that nearly meet
 
     def welded(self, code: Array, fixed: FixedParts | None = None) -> Array:
         """The (V, 3) shape of a code, not yet proved valid."""
-        parts = self.generator.decode(code[None])[0]
-        if fixed:
-            fixed.put_into(parts, self.generator)
-        return self._closed(parts if self.generator.assembled else self.compose(parts))
+        return firmed(self.generator.layout.atlas, self.sketches(code[None], fixed)[0])
+
+    def sketches(self, codes: Array, fixed: FixedParts | None = None) -> Array:
+        """The (B, V, 3) shapes of many codes at once, with their walls not yet firmed."""
+        if isinstance(self.generator, FreeShapes) and not fixed:
+            return self.generator.whole(codes)
+        shapes = []
+        for code in codes:
+            parts = self.generator.decode(code[None])[0]
+            if fixed:
+                fixed.put_into(parts, self.generator)
+            shapes.append(closer_of(self.generator.layout)(parts if self.generator.assembled else self.compose(parts)))
+        return np.array(shapes)
 
     def joined(self, parts: Array) -> Array:
-        """Likewise, of (N, 3) parts that come from anywhere."""
-        return self._closed(self.compose(parts))
-
-    def _closed(self, parts: Array) -> Array:
+        """The (V, 3) shape of (N, 3) parts that come from anywhere, not yet proved valid."""
         layout = self.generator.layout
-        return firmed(layout.atlas, closer_of(layout)(parts))
+        return firmed(layout.atlas, closer_of(layout)(self.compose(parts)))
 
     def validated(self, points: Array) -> Member | None:
         atlas = self.generator.layout.atlas

@@ -40,7 +40,7 @@ class Truth:
 
 
 def generalisation(
-    maker: ShapeMaker, truths: Sequence[Truth], progress: Progress = silent, *, f1: bool = True
+    maker: ShapeMaker[Generator], truths: Sequence[Truth], progress: Progress = silent, *, f1: bool = True
 ) -> dict[str, dict[str, list[float]]]:
     """region -> subject -> distance in mm, and the F1 scores if asked. Each region is rigidly aligned on its own."""
     layout = maker.generator.layout

@@ -14,12 +14,19 @@ if TYPE_CHECKING:
     from .parts import Subjects
 
 
-class Generator(Protocol):
-    """A map from codes to parts. Standard normal codes give the training population."""
+class Decoder(Protocol):
+    """A map from codes to parts."""
 
     assembled: ClassVar[bool]  # whether the parts come in place, or need composing
     layout: Layout
     size: int  # the length of a code
+
+    def decode(self, codes: Array) -> Array:
+        """(B, size) to (B, N, 3) positions of the layout's rows."""
+
+
+class Generator(Decoder, Protocol):
+    """A decoder that is learnt. Standard normal codes give the training population."""
 
     @classmethod
     def train(cls, subjects: "Subjects", run: Run) -> Self: ...
@@ -28,9 +35,6 @@ class Generator(Protocol):
     def from_arrays(cls, layout: Layout, arrays: Mapping[str, Array]) -> Self: ...
 
     def arrays(self) -> dict[str, Array]: ...
-
-    def decode(self, codes: Array) -> Array:
-        """(B, size) to (B, N, 3) positions of the layout's rows."""
 
     def encode(self, subjects: "Subjects") -> Array:
         """(S, size), from what was observed: the codes that reconstruct it best."""

@@ -115,12 +115,24 @@ def _regularised_modes(space: Space, factor: Array, subjects: float) -> Array:
     return modes
 
 
-def _mixed(space: Space, sample: Array, share: float, smooth: float) -> Array:
-    reference, radius = space.reference, radius_of(space.reference)
-    taper = np.exp(-cdist(reference, reference, "sqeuclidean") / (2 * (_TAPER_REACH * radius) ** 2))
-    weights = np.pad(np.kron(1 - share + share * taper, np.ones((3, 3))), (0, 1), constant_values=1 - share)
+def nearness_of(landmarks: Array, reach: float) -> Array:
+    """(L, L): 1 for a landmark with itself, fading over a `reach` that is a share of their radius."""
+    reach_mm = reach * radius_of(landmarks)
+    return np.exp(-cdist(landmarks, landmarks, "sqeuclidean") / (2 * reach_mm**2))
+
+
+def taper_of(landmarks: Array, share: float) -> Array:
+    """Weights for a covariance of the landmarks' coordinates and of size, so that `share` of it fades with distance."""
+    nearness = nearness_of(landmarks, _TAPER_REACH)
+    weights = (1 - share + share * nearness).astype(np.float32).repeat(3, axis=0).repeat(3, axis=1)
+    weights = np.pad(weights, (0, 1), constant_values=1 - share)
     weights[-1, -1] = 1
-    covariance = sample * weights
+    return weights
+
+
+def _mixed(space: Space, sample: Array, share: float, smooth: float) -> Array:
+    reference = space.reference
+    covariance = sample * taper_of(reference, share)
     covariance[:-1, :-1] += np.kron(space.smooth @ space.smooth.T, np.eye(3)) * smooth
     # Tapering brings back some rotation, shift and growth, which the pose and the size stand for already.
     moves = [*rigid_moves(reference), reference]

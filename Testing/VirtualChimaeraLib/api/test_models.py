@@ -122,6 +122,7 @@ def test_completion_keeps_what_was_seen_and_predicts_the_rest(study, cohort, nam
     )
     assert completed.ids == ["s0", "s0~1", "s0~2", "s5", "s5~1", "s5~2"]
     assert all(faults(heart) == [] for heart in completed)
+    assert completed.covariates["s0"] == {"assumed": "la ra aorta"}
     truth, likeliest, alternative = cohort[5], completed["s5"], completed["s5~1"]
     assert all(surface_distance_mm(truth, heart, ["lv_blood", "rv_blood"]) < 0.4 for heart in (likeliest, alternative))
     atria = truth.vertices_of(["la_blood", "ra_blood"])

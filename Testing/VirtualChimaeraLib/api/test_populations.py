@@ -5,9 +5,12 @@ import pytest
 
 import VirtualChimaeraLib as vc
 from Testing.synthetic import ACDC, label_volume, short_axis_grid, write_volume
+from VirtualChimaeraLib.atlas.least_thickness import apical
 from VirtualChimaeraLib.atlas.thickness import thickness_of
+from VirtualChimaeraLib.atlas.walls import probes_of
 from VirtualChimaeraLib.cohorts.grouping import Sample, learn_population
 from VirtualChimaeraLib.composition.firming import firmed
+from VirtualChimaeraLib.geometry.similarity import Similarity
 from VirtualChimaeraLib.geometry.vtk_xml import write_mesh
 from VirtualChimaeraLib.metrics.measurements import ruler_of
 from VirtualChimaeraLib.runtime.progress import silent
@@ -189,3 +192,52 @@ def test_no_thin_wall_is_delivered(atlas, thinned):
     member = vc.load_model().shapes.validated(thinned)
     assert member.repaired
     assert thinnest_mm(atlas, member.points) >= 1.5
+
+
+def test_every_wall_has_probes(atlas):
+    probed = np.isin(np.arange(len(atlas.mesh.points)), probes_of(atlas, 10**6).corners[:, :3])
+    for wall in ("lv_wall", "rv_wall", "la_wall", "ra_wall", "aorta_wall"):
+        assert probed[atlas.mesh.interface(wall, "outside")].mean() > 0.95, wall
+
+
+def test_the_quick_search_for_squeezed_probes_misses_none(atlas, thinned):
+    probes = probes_of(atlas)
+    least = probes.principal_stretches(thinned)[1][:, 2]
+    found = probes.squeezed(thinned, np.full(len(least), 0.8), len(least))[0]
+    assert len(found) > 5
+    assert sorted(found) == np.flatnonzero(least < 0.8).tolist()
+
+
+def test_a_ventricle_is_thin_where_only_the_wall_that_joins_it_is_thick(atlas):
+    mesh, points = atlas.mesh, atlas.mesh.points.copy()
+    joint = np.setdiff1d(mesh.interface("lv_wall", "rv_wall"), mesh.vertices_of(["outside", "rv_blood"]))
+    vertex = joint[apical(mesh, "mitral_valve", "lv_blood", 0.6)[joint]][0]
+    way = points[mesh.vertices_of(["lv_blood"])] - points[vertex]
+    way = way[np.linalg.norm(way, axis=1).argmin()]
+    points[vertex] += way * (1 - 1 / np.linalg.norm(way))
+    assert thinnest_mm(atlas, points) < 1.1
+    assert vertex in thickness_of(atlas).thin_spots(points, 1)
+
+
+def bumped(atlas, heart, place, height_mm):
+    """With a narrow swelling of the RV's free wall."""
+    vertices = np.unique(atlas.mesh.interface("rv_wall", "outside"))
+    centre = heart.points[vertices[np.argsort(atlas.mesh.points[vertices, 1])[place]]]
+    nearness = np.exp(-((heart.points - centre) ** 2).sum(axis=1) / (2 * 12**2))
+    return heart.points + nearness[:, None] * [0, -height_mm, 0], nearness > 0.8
+
+
+@pytest.mark.parametrize(("carriers", "mean_mm"), [(6, 8), (1, 8 / 6)])
+def test_a_group_keeps_the_detail_that_its_subjects_share_and_no_ones_own(atlas, heart, tmp_path, carriers, mean_mm):
+    for index in range(6):
+        points, top = bumped(atlas, heart, 0, 8 * (index < carriers))
+        wobble = 1 + 0.02 * np.random.default_rng(index).standard_normal(3)
+        write_mesh(tmp_path / f"{index}.vtp", heart.moved_to(points * wobble))
+    study = registered(tmp_path, ["file"], [[f"{index}.vtp"] for index in range(6)])
+    drawn = vc.train(study, **QUICK).generate(16, sampling="space-filling", workers=1, progress=silent)
+    around = np.linalg.norm(heart.points - heart.points[top].mean(axis=0), axis=1)
+    ring = (around > 25) & (around < 45)
+    shapes = [Similarity.between(own.points[ring], heart.points[ring])(own.points) for own in drawn]
+    heights_mm = [(heart.points - shape)[top, 1].mean() for shape in shapes]
+    assert np.mean(heights_mm) == pytest.approx(0.85 * mean_mm, abs=1)
+    assert np.std(heights_mm) < 2.2  # one subject in six with the swelling would make it 2.8

@@ -1,10 +1,22 @@
 """Veins, valve points and roots in labels of generated hearts, whose truth is known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import VirtualChimaeraLib as vc
-from Testing.synthetic import MMWHS, cine_planes, label_volume, write_guide_points, write_volume
+from Testing.synthetic import (
+    ACDC,
+    CHAMBERS,
+    MMWHS,
+    cine_planes,
+    label_volume,
+    short_axis_grid,
+    write_guide_points,
+    write_surface,
+    write_volume,
+)
 from VirtualChimaeraLib.atlas.mouths import mouths_of
 from VirtualChimaeraLib.geometry.grid import Grid
 from VirtualChimaeraLib.geometry.mesh import unit
@@ -95,3 +107,29 @@ def test_an_aorta_that_opens_into_the_right_ventricle_is_for_review(heart, grid,
     subject, _ = fitted(tmp_path, labels, grid)
     assert subject.status == "review"
     assert "aorta_blood leaves from rv_blood" in subject.reason
+
+
+def test_a_hole_in_an_open_surface_places_an_opening(heart, atlas, tmp_path):
+    lining = heart.points[heart.interface("ra_wall", "ra_blood")].reshape(-1, 3)
+    ring = lining[np.abs(np.linalg.norm(lining - centre(heart, "inferior_vena_cava"), axis=1) - 13) < 1]
+    ostium = ring[np.linalg.norm(ring - centre(heart, "lv_blood"), axis=1).argmax()]
+    for pool in CHAMBERS:
+        triangles = heart.boundary([pool])
+        is_kept = np.linalg.norm(heart.points[triangles].mean(axis=1) - ostium, axis=1) > 6
+        write_surface(tmp_path / "case" / f"{pool}.stl", heart.points, triangles[is_kept])
+    mesh = vc.register(tmp_path / "case", progress=silent).heart("case")
+    assert np.linalg.norm(centre(mesh, "inferior_vena_cava") - ostium) < 7
+
+
+def test_an_empty_slice_holds_back_a_ventricle_that_ends_bluntly(heart, tmp_path):
+    stack = short_axis_grid(heart, below_base_mm=-12)
+    labels = label_volume(heart, stack, ACDC)
+    last = np.flatnonzero((labels == ACDC["lv_blood"]).any(axis=(0, 1)))[-1] - 2
+    labels[:, :, last + 1 :] = 0
+    _, in_view = fitted(tmp_path / "in view", labels, stack, "acdc")
+    _, unseen = fitted(
+        tmp_path / "unseen", labels[:, :, : last + 1], replace(stack, shape=(128, 128, last + 1)), "acdc"
+    )
+    down = unit(stack.steps[2])
+    in_view_mm, unseen_mm = ((own.points[own.vertices_of(["lv_wall"])] @ down).max() for own in (in_view, unseen))
+    assert in_view_mm < unseen_mm - 1

@@ -7,40 +7,31 @@ from dataclasses import fields
 import numpy as np
 import pytest
 import SimpleITK as sitk
-import vtk
 
 import VirtualChimaeraLib as vc
 from Testing import dicom_files
 from Testing.synthetic import (
     CHAMBERS,
     MMWHS,
+    RAS,
+    WRITERS,
     cine_planes,
     label_volume,
     outlines,
     surface_distance_mm,
     write_guide_points,
     write_label_map,
+    write_surface,
     write_volume,
 )
 from VirtualChimaeraLib.export.label_maps import to_image
 from VirtualChimaeraLib.geometry.grid import Grid
-from VirtualChimaeraLib.geometry.mesh import compacted
-from VirtualChimaeraLib.geometry.polydata import to_polydata
 from VirtualChimaeraLib.geometry.validity import faults
 from VirtualChimaeraLib.geometry.vtk_xml import write_mesh
 from VirtualChimaeraLib.runtime.progress import silent
 from VirtualChimaeraLib.subjects.inputs import find_subjects
 from VirtualChimaeraLib.subjects.reading import read_subject
 from VirtualChimaeraLib.subjects.schemes import Scheme
-
-RAS = np.array([-1, -1, 1])
-WRITERS = {
-    "stl": vtk.vtkSTLWriter,
-    "ply": vtk.vtkPLYWriter,
-    "obj": vtk.vtkOBJWriter,
-    "vtk": vtk.vtkPolyDataWriter,
-    "vtp": vtk.vtkXMLPolyDataWriter,
-}
 
 
 def read(path, atlas, labels="mmwhs"):
@@ -52,26 +43,6 @@ def assert_same_evidence(a, b, atol=1e-3):
     assert a.structures == b.structures
     for field in fields(a.samples):
         np.testing.assert_allclose(getattr(a.samples, field.name), getattr(b.samples, field.name), atol=atol)
-
-
-def write_surface(path, points, triangles, space=None):
-    writer, polydata = (
-        WRITERS[path.suffix[1:]](),
-        to_polydata(*compacted(points * (RAS if space == "RAS" else 1), triangles)),
-    )
-    if space and path.suffix == ".vtp":
-        tag = vtk.vtkStringArray()
-        tag.SetName("SPACE")
-        tag.InsertNextValue(space)
-        polydata.GetFieldData().AddArray(tag)
-    elif space and path.suffix != ".obj":
-        (writer.AddComment if path.suffix == ".ply" else writer.SetHeader)(f"3D Slicer output. SPACE={space}")
-    path.parent.mkdir(exist_ok=True)
-    writer.SetInputData(polydata)
-    writer.SetFileName(str(path))
-    writer.Write()
-    if space and path.suffix == ".obj":
-        path.write_text(f"# 3D Slicer output. SPACE={space}\n{path.read_text()}")
 
 
 def mask_folder(folder, heart):
