@@ -72,6 +72,7 @@ def complete_study(
         # Spare draws replace any that cannot be made valid.
         completion = complete(gaussian, seen.points[0], seen.observed[0] & in_use, 2 * samples, rng)
         assumed_parts = [part for part in layout.rows if part not in used or part not in subject.parts]
+        assumed_parts += atlas.anatomy.unseen_walls(set(layout.rows) - set(assumed_parts), subject.figures)
         rows: list[Entry] = []
         for shape in (completion.likeliest, *completion.alternatives):
             points = untangler_of(atlas)(firmed(atlas, shape)) if len(rows) <= samples else None

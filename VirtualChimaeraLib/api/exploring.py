@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..generators.parts import PartFrame
+from ..generators.parts import LEAST_SUBJECTS, PartFrame
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
 from .cohort import Cohort
@@ -36,23 +36,29 @@ def along_modes(model: Model, modes: Mapping[str, float], out: str | Path | None
         if name not in directions:
             raise InputError(f"'{name}' is not a mode. Use one of: {', '.join(directions)}.")
         code += deviations * directions[name]
-    return _single(model, "explored", model.shapes.welded(code), {"modes": dict(modes)}, out)
+    assumed = [part for part, count in model.description["subjects_by_part"].items() if count < LEAST_SUBJECTS]
+    assumed += model.atlas.anatomy.unseen_walls(set(model.layout.rows) - set(assumed), model.measurements)
+    return _single(model, "explored", model.shapes.welded(code), assumed, {"modes": dict(modes)}, out)
 
 
 def from_donors(model: Model, source: Study | str | Path, donors: Mapping[str, str], out: str | Path | None) -> Cohort:
     study, layout = load_study(source), model.layout
     study.check_atlas(model)
     parts = model.generator.decode(np.zeros((1, model.generator.size)))[0]
+    assumed = [part for part in layout.rows if part not in donors]
     for part, subject_id in donors.items():
         if part not in (subject := study[subject_id]).parts:
             raise InputError(f"'{subject_id}' does not show {part}. Choose another subject for that part.")
         points, observed = (array[layout.vertices] for array in study.positions(subject))
+        assumed += model.atlas.anatomy.unseen_walls([part], subject.figures)
         frame = PartFrame(layout, part)
         parts[frame.rows] = frame.pose(points, observed)(points[frame.rows])
-    return _single(model, "chimaera", model.shapes.joined(parts), {"donors": list(donors)}, out)
+    return _single(model, "chimaera", model.shapes.joined(parts), assumed, {"donors": list(donors)}, out)
 
 
-def _single(model: Model, name: str, points: Array, recipe: dict[str, Any], out: str | Path | None) -> Cohort:
+def _single(
+    model: Model, name: str, points: Array, assumed: list[str], recipe: dict[str, Any], out: str | Path | None
+) -> Cohort:
     member, atlas = model.shapes.validated(points), model.atlas
     if member is None:
         raise InputError(
@@ -62,8 +68,7 @@ def _single(model: Model, name: str, points: Array, recipe: dict[str, Any], out:
     def fill(folder: Path) -> None:
         with new_cohort(folder, atlas, overwrite=False) as draft:
             entry = store_heart(draft, name, atlas.mesh.moved_to(member.points), atlas)
-            if "donors" in recipe:
-                entry.row["assumed"] = " ".join(part for part in model.layout.rows if part not in recipe["donors"])
+            entry.row["assumed"] = " ".join(assumed)
             provenance = {**recipe, "redraws": 0, "untangled": int(member.repaired)}
             finish_cohort(draft, model, [entry], provenance)
 

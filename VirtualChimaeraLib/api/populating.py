@@ -64,9 +64,24 @@ def population_of(
     real = np.log([[record.figures.get(name, np.nan) for name in gauges] for record in records])
     if len(borrowed):
         real = np.vstack([real, log_sizes(np.array(borrowed))])
+    for name, wall in atlas.anatomy.weighed_walls(atlas.anatomy.chambers).items():
+        columns = [list(gauges).index(own) for own in (name, atlas.anatomy.volume_names[atlas.anatomy.part_of(wall)])]
+        unweighed = [own for group, own in zip(population.groups, members, strict=True) if group.assumed([name])]
+        _guess_masses(real, *columns, unweighed)
     return replace(
         population, groups=calibrated(population.groups, members, real, subjects.observed[:, rows], sizes_of)
     )
+
+
+def _guess_masses(real: Array, mass: int, volume: int, groups: list[Array]) -> None:
+    """Fill in the column `mass` of some groups: as is usual, and less around a small chamber, such as a child's."""
+    has_both = np.isfinite(real[:, [mass, volume]]).all(axis=1)
+    if not has_both.any():
+        return
+    usual_mass = np.median(real[has_both, mass])
+    usual_ratio = np.median(real[has_both, mass] - real[has_both, volume])
+    for members in groups:
+        real[members, mass] = np.minimum(real[members, volume] + usual_ratio, usual_mass)
 
 
 def _probe_rows(layout: Layout) -> Array:

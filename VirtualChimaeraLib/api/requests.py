@@ -18,6 +18,7 @@ from .model import Model
 from .study import load_study
 
 MOST_HEARTS = 100_000
+_OF_FIXED_PARTS = ("parts", "points", "assumed")  # format 1 also named the subject
 _TAIL = 0.025  # the share on either side that counts as extreme
 
 
@@ -41,7 +42,7 @@ def make_request(model: Model, file: str | Path | None, **given: Any) -> dict[st
     if request["fixed"] and "points" not in request["fixed"]:
         request["fixed"] = _with_points(model, request["fixed"])
     elif request["fixed"]:
-        request["fixed"] = {key: request["fixed"].get(key) for key in ("parts", "points")}  # format 1 named the subject
+        request["fixed"] = {key: own for key, own in request["fixed"].items() if key in _OF_FIXED_PARTS}
     return request | {"hearts": int(hearts), "seed": int(seed)}
 
 
@@ -58,7 +59,8 @@ def _with_points(model: Model, fixed: Any) -> dict[str, Any]:
     if not parts or not set(parts) <= set(subject.parts):
         raise InputError(f"'{subject.id}' shows only {', '.join(subject.parts)}. Fix some of those parts.")
     points = study.positions(subject)[0][layout.vertices[layout.rows_of(parts)]]
-    return {"parts": parts, "points": base64.b64encode(points.astype("<f4").tobytes()).decode()}
+    encoded = base64.b64encode(points.astype("<f4").tobytes()).decode()
+    return {"parts": parts, "points": encoded, "assumed": model.atlas.anatomy.unseen_walls(parts, subject.figures)}
 
 
 class Plan:
@@ -79,6 +81,7 @@ class Plan:
             self.strata = [tail for stratum in self.strata for tail in self._tails(stratum, name)]
         self.mixtures = [self._mixture(stratum) for stratum in self.strata]
         self.groups = [drawer.group for mixture in self.mixtures for drawer in mixture.drawers]
+        self._unseen_fixed_walls = (fixed or {}).get("assumed") or []
         self._drawn_parts = [part for part in model.atlas.anatomy.parts if not fixed or part not in fixed["parts"]]
         self.assumes_parts = any(map(self.assumed_parts, self.groups))
         # A fixed part is a real person's, and a diagnosis or weight that was drawn beside it would be false.
@@ -123,9 +126,8 @@ class Plan:
     def assumed_parts(self, group: Group) -> list[str]:
         """And the muscle of a part whose blood alone was labelled."""
         anatomy, parts = self._model.atlas.anatomy, group.assumed(self._drawn_parts)
-        seen = {region for part in self._drawn_parts if part not in parts for region in anatomy.parts[part]}
-        walls = {name: own[1] for name, own in anatomy.measurements().items() if own[0] == "mass" and own[1] in seen}
-        return [*parts, *(walls[name] for name in group.assumed(list(walls)))]
+        walls = anatomy.weighed_walls(set(self._drawn_parts) - set(parts))
+        return [*parts, *(walls[name] for name in group.assumed(list(walls))), *self._unseen_fixed_walls]
 
     def assumed_in(self, *mixtures: Mixture) -> list[str]:
         """The measurements that the subjects behind some stratum never showed."""

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -58,6 +59,16 @@ class Anatomy:
             for name, gauge in known.items()
             if name not in self.unmeasured and all(a in self.regions for a in gauge[1:] if isinstance(a, str))
         }
+
+    def weighed_walls(self, parts: Collection[str]) -> dict[str, str]:
+        """The measurement of each wall's mass in some parts -> that wall."""
+        regions = {region for part in parts for region in self.parts[part]}
+        masses = {name: gauge[1] for name, gauge in self.measurements().items() if gauge[0] == "mass"}
+        return {name: wall for name, wall in masses.items() if wall in regions}
+
+    def unseen_walls(self, parts: Collection[str], measured: Collection[str]) -> list[str]:
+        """The muscle of those parts whose blood alone was labelled, going by what could be `measured`."""
+        return [wall for name, wall in self.weighed_walls(parts).items() if name not in measured]
 
     def part_of(self, region: str) -> str:
         """The first part that holds `region`."""

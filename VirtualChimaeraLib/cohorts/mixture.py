@@ -40,6 +40,9 @@ class Mixture:
                 f"No group of training subjects has all of {', '.join(where)} as asked. "
                 "A group cannot meet a condition on a covariate that its subjects lack. Drop a condition."
             )
+        # A condition on a measurement is met by those who show it, if any do, and not by guesses.
+        measured = [name for name in self._measurements if name in self.bounds or indexed_name(name) in self.bounds]
+        groups = [group for group in groups if fixed or not group.assumed(measured)] or groups
         is_quicker_by_slopes = len(groups) > 1 or isinstance(maker.generator, FreeShapes)
         slopes_of = self._slopes_of if is_quicker_by_slopes else None
         drawers, weights, refusals = [], [], []
@@ -63,6 +66,8 @@ class Mixture:
         has_area = any(map(self._population.has_area, population.groups))
         of_shapes = [*self._measurements, *filter(None, [BSA, *map(indexed_name, self._measurements)] * has_area)]
         for name, condition in where.items():
+            if fixed and name in of_shapes and name not in (*self._measurements, BSA):
+                raise InputError(f"Hearts with a fixed part have no body size, so no {name}. Ask for the plain value.")
             if name in self._measurements or (name in of_shapes and name not in population.scales):
                 bounds[name] = bounds_of(name, condition)
             elif name in population.scales:

@@ -15,6 +15,8 @@ _POOLED_SUBJECTS_BESIDE_TAPER = 1.0  # less, since the taper also gives a few su
 _GENERATOR_SUBJECTS = 5.0  # what the generator's own covariance counts for, in that within all groups
 _ROUNDS = 8
 _TAPERED_SHARE = 0.5
+_RIPPLE_REACH, _RIPPLE_NOISE = 0.6, 0.3  # of the radius, and of the smooth field's variance
+_RIPPLE_SHARE = 0.55  # that is kept
 _OUTLIER_REACH = 0.3  # of the radius
 _MOST_OVER_USUAL = 2.5  # times the median of the subjects' deviations there
 _MODES, _SPARE_MODES, _POWER_STEPS = 128, 32, 3
@@ -84,7 +86,15 @@ def _tamed(residuals: Array, landmarks: Array) -> Array:
     nearness = nearness_of(landmarks, _OUTLIER_REACH)
     local_mm = np.sqrt((offsets**2).sum(axis=2) @ (nearness / nearness.sum(axis=0))).clip(min=1e-6)
     shares = np.minimum(_MOST_OVER_USUAL * np.median(local_mm, axis=0) / local_mm, 1)
-    return np.column_stack([(offsets * shares[..., None]).reshape(len(offsets), -1), residuals[:, -1]])
+    offsets = offsets * shares[..., None]
+    offsets = offsets - (1 - _RIPPLE_SHARE) * _ripples(offsets, landmarks)
+    return np.column_stack([offsets.reshape(len(offsets), -1), residuals[:, -1]])
+
+
+def _ripples(offsets: Array, landmarks: Array) -> Array:
+    """The part of (S, L, 3) offsets that no smooth field explains. In real fits it is mostly slices that moved."""
+    kernel = nearness_of(landmarks, _RIPPLE_REACH) + _RIPPLE_NOISE * np.eye(len(landmarks))
+    return _RIPPLE_NOISE * np.linalg.inv(kernel) @ offsets
 
 
 def _leading_modes(covariance: Array) -> Array:

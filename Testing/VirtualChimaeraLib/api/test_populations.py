@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import VirtualChimaeraLib as vc
-from Testing.synthetic import ACDC, label_volume, short_axis_grid, write_volume
+from Testing.synthetic import ACDC, CHAMBERS, label_volume, short_axis_grid, write_label_map, write_volume
 from VirtualChimaeraLib.atlas.least_thickness import apical
 from VirtualChimaeraLib.atlas.thickness import thickness_of
 from VirtualChimaeraLib.atlas.walls import probes_of
@@ -153,6 +153,47 @@ def test_a_fixed_part_is_neither_assumed_nor_given_another_persons_covariates(mo
     fixed = {"study": whole, "subject": "3", "parts": "la,ra"}
     drawn = model.generate(1, fixed=fixed, where="source=MR", workers=1, progress=silent)
     assert list(drawn.covariates.values()) == [{"assumed": "aorta"}]
+
+
+def test_a_fixed_part_has_no_indexed_values(model, whole):
+    fixed = {"study": whole, "subject": "3", "parts": "lv"}
+    with pytest.raises(vc.InputError, match="no body size"):
+        model.generate(1, fixed=fixed, where="lv_volume_index_ml_m2=60..90", progress=silent)
+
+
+def test_a_condition_is_met_by_the_groups_that_show_it(model):
+    drawn = model.generate(6, where="la_volume_ml=40..90", workers=1, progress=silent)
+    assert {own["source"] for own in drawn.covariates.values()} == {"CT"}
+
+
+@pytest.fixture(scope="module")
+def children(cohort, tmp_path_factory):
+    """Small hearts, of which only the blood was labelled."""
+    folder = tmp_path_factory.mktemp("children")
+    for index in range(3):
+        heart = cohort[index].moved_to(cohort[index].points * (0.62 + 0.04 * index))
+        write_label_map(folder / f"{index}.nrrd", heart, CHAMBERS)
+    rows = [[f"{index}.nrrd", "children"] for index in range(3)]
+    return registered(folder, ["file", "source"], rows, labels="mmwhs")
+
+
+def test_unseen_muscle_is_in_proportion_to_a_small_ventricle(whole, children):
+    drawn = vc.train([whole, children], **QUICK).generate(8, where="source=children", workers=1, progress=silent)
+    virtual, adults = drawn.measurements.values(), [subject.figures for subject in whole.usable()]
+    ours, theirs = (np.median(column(rows, "lv_mass_g") / column(rows, "lv_volume_ml")) for rows in (virtual, adults))
+    assert ours == pytest.approx(theirs, rel=0.15)
+
+
+def test_unseen_muscle_is_marked_however_a_heart_is_made(model, children):
+    made = {
+        "la ra aorta lv_wall": model.complete(children, parts="lv,rv", subjects=["0"], progress=silent),
+        "rv la ra aorta lv_wall": model.chimaera(children, {"lv": "0"}),
+        "lv_wall": model.generate(
+            1, where="source=CT", fixed={"study": children, "subject": "0", "parts": "lv"}, progress=silent
+        ),
+    }
+    for expected, cohort in made.items():
+        assert list(cohort.covariates.values()) == [{"assumed": expected}]
 
 
 def test_extremes_of_an_indexed_value(model):
