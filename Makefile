@@ -48,7 +48,7 @@ bench: .venv/installed .venv-slicer/installed
 
 # For a PYTHON whose PyTorch sees a GPU, after pip install pytest hypothesis torch-geometric libigl. It needs no VTK.
 bench-gpu:
-	$(PYTHON) -m pytest -q -k cuda Testing/VirtualChimaeraLib/networks Testing/VirtualChimaeraLib/generators
+	$(PYTHON) -m pytest -q -k cuda Testing/VirtualChimaeraLib/models/test_networks.py Testing/VirtualChimaeraLib/models/test_generators.py
 	$(PYTHON) Testing/Benchmarks/training_step.py --device cuda
 
 bench-solvers: .venv/installed

@@ -5,7 +5,7 @@ import torch
 from torch import nn
 from torch_geometric.nn import ChebConv
 
-from VirtualChimaeraLib.networks.blocks import Decoder, Encoder
+from VirtualChimaeraLib.models.networks.blocks import Decoder, Encoder
 
 
 class StockConv(nn.Module):

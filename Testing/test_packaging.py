@@ -17,8 +17,8 @@ from Utilities.build_extension import MODULES, ROOT, build, listed_files
 from Utilities.floors import floors
 from Utilities.update_cmake_lists import shipped_files
 
-LAYERS = ["runtime", "geometry", "meshing", "atlas", "priors", "subjects", "registration", "networks", "generators",
-          "composition", "metrics", "cohorts", "solids", "export", "evaluation", "api", "cli"]  # fmt: skip
+LAYERS = ["runtime", "geometry", "anatomy", "meshing", "inputs", "registration", "models", "sampling", "export",
+          "pictures", "evaluation", "store", "workflows", "api", "cli"]  # fmt: skip
 BUNDLED_WITH_SLICER = ["numpy", "scipy", "SimpleITK", "pydicom", "pillow", "packaging", "typing_extensions"]
 ENVIRONMENT = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "TEST_QT")}
 

@@ -4,13 +4,13 @@ import numpy as np
 import torch
 
 import VirtualChimaeraLib as vc
-from VirtualChimaeraLib.atlas.layout import DEFAULT_RESOLUTION, Layout
-from VirtualChimaeraLib.composition.closing import closer_of
-from VirtualChimaeraLib.composition.networks import NonRigidNetwork, SimilarityNetwork
-from VirtualChimaeraLib.generators.batches import Batches
-from VirtualChimaeraLib.generators.interface import generator_class
-from VirtualChimaeraLib.generators.parts import PartExamples, PartFrame, Subjects
-from VirtualChimaeraLib.networks.weights import seeded
+from VirtualChimaeraLib.anatomy.layout import DEFAULT_RESOLUTION, Layout
+from VirtualChimaeraLib.models.composition.closing import closer_of
+from VirtualChimaeraLib.models.composition.networks import NonRigidNetwork, SimilarityNetwork
+from VirtualChimaeraLib.models.interface import generator_class
+from VirtualChimaeraLib.models.networks.batches import Batches
+from VirtualChimaeraLib.models.networks.weights import seeded
+from VirtualChimaeraLib.models.parts import PartExamples, PartFrame, Subjects
 
 NETWORKS = ("independent", "dependent", "similarity", "non-rigid")
 SUBJECTS = 19

@@ -7,9 +7,9 @@ from PIL import Image
 
 import VirtualChimaeraLib as vc
 from VirtualChimaeraLib.export.label_maps import write_segmentation
-from VirtualChimaeraLib.export.pictures import render
 from VirtualChimaeraLib.geometry.grid import Grid
 from VirtualChimaeraLib.geometry.rasterise import rasterise
+from VirtualChimaeraLib.pictures.shaded import render
 
 ROOT = Path(__file__).parents[1]
 NAMES = {

@@ -2,100 +2,40 @@
 set(MODULE_PYTHON_SCRIPTS
   __init__.py
   __main__.py
-  api/__init__.py
-  api/atlas_building.py
-  api/borrowing.py
-  api/cohort.py
-  api/cohort_writing.py
-  api/completing.py
-  api/editing.py
-  api/evaluating.py
-  api/experiment.py
-  api/exploring.py
-  api/exporting.py
-  api/fitting.py
-  api/format_1.py
-  api/generating.py
-  api/labels.py
-  api/mean_atlas.py
-  api/model.py
-  api/on_atlas.py
-  api/populating.py
-  api/registering.py
-  api/requests.py
-  api/roster.py
-  api/stored_fit.py
-  api/study.py
-  api/subject_record.py
-  api/subject_tasks.py
-  api/training.py
-  api/training_set.py
-  api/voting.py
-  atlas/__init__.py
-  atlas/anatomy.py
-  atlas/atlas.py
-  atlas/duplicates.py
-  atlas/layout.py
-  atlas/least_thickness.py
-  atlas/meshed.py
-  atlas/mouths.py
-  atlas/naming.py
-  atlas/thickness.py
-  atlas/untangle.py
-  atlas/walls.py
+  anatomy/__init__.py
+  anatomy/atlas.py
+  anatomy/description.py
+  anatomy/duplicates.py
+  anatomy/gauges.py
+  anatomy/layout.py
+  anatomy/least_thickness.py
+  anatomy/measurements.py
+  anatomy/mouths.py
+  anatomy/naming.py
+  anatomy/probes.py
+  anatomy/thin_spots.py
+  anatomy/untangle.py
   cli/__init__.py
   cli/main.py
   cli/parser.py
-  cohorts/__init__.py
-  cohorts/calibration.py
-  cohorts/covariates.py
-  cohorts/fixing.py
-  cohorts/grouping.py
-  cohorts/groups.py
-  cohorts/members.py
-  cohorts/mixture.py
-  cohorts/sampling.py
-  cohorts/shapes.py
-  cohorts/specification.py
-  cohorts/spreads.py
-  cohorts/steering.py
-  cohorts/variables.py
-  composition/__init__.py
-  composition/closing.py
-  composition/composer.py
-  composition/firming.py
-  composition/networks.py
-  composition/seams.py
   evaluation/__init__.py
   evaluation/checks.py
   evaluation/comparison.py
   evaluation/folds.py
   evaluation/report.py
+  evaluation/scores.py
   evaluation/tables.py
   evaluation/trial.py
   export/__init__.py
   export/abaqus.py
   export/febio.py
-  export/fit_preview.py
   export/label_maps.py
   export/opencarp.py
   export/openfoam.py
   export/options.py
-  export/pictures.py
   export/surface_files.py
   export/text.py
   export/vtk_solids.py
-  generators/__init__.py
-  generators/batches.py
-  generators/choice.py
-  generators/completion.py
-  generators/free.py
-  generators/interface.py
-  generators/linear.py
-  generators/parts.py
-  generators/settings.py
-  generators/vae.py
-  generators/vae_networks.py
   geometry/__init__.py
   geometry/decimation.py
   geometry/grid.py
@@ -107,37 +47,82 @@ set(MODULE_PYTHON_SCRIPTS
   geometry/smooth.py
   geometry/tetrahedra.py
   geometry/topology.py
+  geometry/unfolding.py
   geometry/validity.py
   geometry/vtk_xml.py
+  inputs/__init__.py
+  inputs/body_size.py
+  inputs/branches.py
+  inputs/contours.py
+  inputs/covariates.py
+  inputs/dicom.py
+  inputs/evidence.py
+  inputs/finding.py
+  inputs/fingerprints.py
+  inputs/folders.py
+  inputs/guide_points.py
+  inputs/images.py
+  inputs/kinds.py
+  inputs/manifests.py
+  inputs/markups.py
+  inputs/reading.py
+  inputs/schemes.py
+  inputs/segmentation.py
+  inputs/sources.py
+  inputs/subject_files.py
+  inputs/surfaces.py
   meshing/__init__.py
-  meshing/conformal.py
-  meshing/mean_labels.py
-  meshing/morphology.py
+  meshing/interfaces.py
+  meshing/labels/__init__.py
+  meshing/labels/conformal.py
+  meshing/labels/mean_labels.py
+  meshing/labels/morphology.py
+  meshing/labels/rodero.py
+  meshing/labels/seeds.py
+  meshing/labels/to_atlas.py
   meshing/polish.py
-  meshing/rodero.py
-  meshing/sampling.py
   meshing/settling.py
   meshing/solid.py
-  meshing/tetrahedra.py
-  metrics/__init__.py
-  metrics/gauges.py
-  metrics/measurements.py
-  metrics/population.py
-  networks/__init__.py
-  networks/blocks.py
-  networks/chebyshev.py
-  networks/device.py
-  networks/part_vae.py
-  networks/pyramid.py
-  networks/side_by_side.py
-  networks/sparse.py
-  networks/stack.py
-  networks/training.py
-  networks/weights.py
-  priors/__init__.py
-  priors/gaussian.py
-  priors/shape_prior.py
-  priors/tapered.py
+  meshing/volume/__init__.py
+  meshing/volume/domain.py
+  meshing/volume/fibres.py
+  meshing/volume/mesher.py
+  meshing/volume/template.py
+  meshing/volume/volume_mesh.py
+  models/__init__.py
+  models/choice.py
+  models/composition/__init__.py
+  models/composition/closing.py
+  models/composition/composer.py
+  models/composition/firming.py
+  models/composition/networks.py
+  models/composition/seams.py
+  models/interface.py
+  models/linear/__init__.py
+  models/linear/completion.py
+  models/linear/free.py
+  models/linear/gaussian.py
+  models/linear/generators.py
+  models/linear/tapered.py
+  models/networks/__init__.py
+  models/networks/batches.py
+  models/networks/blocks.py
+  models/networks/chebyshev.py
+  models/networks/device.py
+  models/networks/generators.py
+  models/networks/part_vae.py
+  models/networks/pyramid.py
+  models/networks/side_by_side.py
+  models/networks/sparse.py
+  models/networks/stack.py
+  models/networks/training.py
+  models/networks/vae_networks.py
+  models/networks/weights.py
+  models/parts.py
+  models/settings.py
+  pictures/__init__.py
+  pictures/fit_preview.py
+  pictures/shaded.py
   registration/__init__.py
   registration/checks.py
   registration/connections.py
@@ -148,6 +133,7 @@ set(MODULE_PYTHON_SCRIPTS
   registration/orientation.py
   registration/pose.py
   registration/posterior.py
+  registration/prior.py
   registration/quality.py
   registration/sites.py
   registration/strain.py
@@ -161,36 +147,53 @@ set(MODULE_PYTHON_SCRIPTS
   runtime/locks.py
   runtime/outputs.py
   runtime/progress.py
-  runtime/stored.py
   runtime/tables.py
   runtime/workers.py
-  solids/__init__.py
-  solids/domain.py
-  solids/fibres.py
-  solids/mesher.py
-  solids/template.py
-  solids/volume_mesh.py
-  subjects/__init__.py
-  subjects/body_size.py
-  subjects/branches.py
-  subjects/contours.py
-  subjects/covariates.py
-  subjects/dicom.py
-  subjects/evidence.py
-  subjects/fingerprints.py
-  subjects/folders.py
-  subjects/guide_points.py
-  subjects/images.py
-  subjects/inputs.py
-  subjects/kinds.py
-  subjects/manifests.py
-  subjects/markups.py
-  subjects/reading.py
-  subjects/schemes.py
-  subjects/segmentation.py
-  subjects/sources.py
-  subjects/subject_input.py
-  subjects/surfaces.py
+  sampling/__init__.py
+  sampling/calibration.py
+  sampling/coordinates.py
+  sampling/covariate_choice.py
+  sampling/drawing.py
+  sampling/fixing.py
+  sampling/grouping.py
+  sampling/groups.py
+  sampling/mixture.py
+  sampling/shapes.py
+  sampling/specification.py
+  sampling/spreads.py
+  sampling/steering.py
+  sampling/variables.py
+  store/__init__.py
+  store/cohort.py
+  store/format_1.py
+  store/model.py
+  store/on_atlas.py
+  store/stored.py
+  store/stored_fit.py
+  store/study.py
+  store/subject_record.py
+  workflows/__init__.py
+  workflows/atlas_building.py
+  workflows/borrowing.py
+  workflows/cohort_writing.py
+  workflows/completing.py
+  workflows/editing.py
+  workflows/evaluating.py
+  workflows/experiment.py
+  workflows/exploring.py
+  workflows/exporting.py
+  workflows/fitting.py
+  workflows/generating.py
+  workflows/labels.py
+  workflows/mean_atlas.py
+  workflows/populating.py
+  workflows/registering.py
+  workflows/requests.py
+  workflows/roster.py
+  workflows/subject_tasks.py
+  workflows/training.py
+  workflows/training_set.py
+  workflows/voting.py
   )
 
 set(MODULE_PYTHON_RESOURCES

@@ -7,16 +7,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api.atlas_building import build_atlas
-    from .api.cohort import Cohort, load_cohort
-    from .api.evaluating import evaluate
-    from .api.experiment import experiment
-    from .api.model import Model, load_model
-    from .api.registering import register
-    from .api.study import Study, load_study
-    from .api.training import train
-    from .atlas.atlas import load_atlas
+    from .anatomy.atlas import load_atlas
     from .runtime.errors import InputError
+    from .store.cohort import Cohort, load_cohort
+    from .store.model import Model, load_model
+    from .store.study import Study, load_study
+    from .workflows.atlas_building import build_atlas
+    from .workflows.evaluating import evaluate
+    from .workflows.experiment import experiment
+    from .workflows.registering import register
+    from .workflows.training import train
 
 __version__ = "0.2.0"
 __all__ = [
@@ -36,15 +36,15 @@ __all__ = [
 ]
 
 _HOMES = {
-    "api.atlas_building": ("build_atlas",),
-    "api.cohort": ("Cohort", "load_cohort"),
-    "api.evaluating": ("evaluate",),
-    "api.experiment": ("experiment",),
-    "api.model": ("Model", "load_model"),
-    "api.registering": ("register",),
-    "api.study": ("Study", "load_study"),
-    "api.training": ("train",),
-    "atlas.atlas": ("load_atlas",),
+    "workflows.atlas_building": ("build_atlas",),
+    "store.cohort": ("Cohort", "load_cohort"),
+    "workflows.evaluating": ("evaluate",),
+    "workflows.experiment": ("experiment",),
+    "store.model": ("Model", "load_model"),
+    "workflows.registering": ("register",),
+    "store.study": ("Study", "load_study"),
+    "workflows.training": ("train",),
+    "anatomy.atlas": ("load_atlas",),
     "runtime.errors": ("InputError",),
 }
 

@@ -9,9 +9,9 @@ import numpy as np
 from common import report
 
 import VirtualChimaeraLib as vc
-from VirtualChimaeraLib.api.model import bundled_models
 from VirtualChimaeraLib.geometry.validity import faults
 from VirtualChimaeraLib.runtime.progress import silent
+from VirtualChimaeraLib.store.model import bundled_models
 
 
 def volume_change(model, count):

@@ -10,7 +10,7 @@ import numpy as np
 from common import report, seconds
 
 import VirtualChimaeraLib as vc
-from VirtualChimaeraLib.api.model import bundled_models
+from VirtualChimaeraLib.store.model import bundled_models
 
 HEARTS = 100
 os.environ["IGL_NUM_THREADS"] = "1"  # as each heart has; libigl reads it on first use

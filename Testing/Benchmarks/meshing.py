@@ -16,10 +16,10 @@ from threadpoolctl import threadpool_limits
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
 import VirtualChimaeraLib as vc
+from VirtualChimaeraLib.meshing.volume.domain import Domain
+from VirtualChimaeraLib.meshing.volume.mesher import Mesher
+from VirtualChimaeraLib.meshing.volume.template import Template
 from VirtualChimaeraLib.runtime.progress import silent
-from VirtualChimaeraLib.solids.domain import Domain
-from VirtualChimaeraLib.solids.mesher import Mesher
-from VirtualChimaeraLib.solids.template import Template
 
 
 def audit(name, source, hearts, **options):

@@ -8,16 +8,16 @@ import sys
 import numpy as np
 from common import report
 
-from VirtualChimaeraLib.api.training import members_of, settings_for, subjects_of
-from VirtualChimaeraLib.atlas.untangle import untangler_of
-from VirtualChimaeraLib.cohorts.shapes import ShapeMaker
+from VirtualChimaeraLib.anatomy.untangle import untangler_of
 from VirtualChimaeraLib.evaluation.folds import FOLDS, assign_folds
 from VirtualChimaeraLib.evaluation.trial import Truth, generalisation
-from VirtualChimaeraLib.generators.completion import complete
-from VirtualChimaeraLib.generators.linear import PcaGenerator, TaperedGenerator, space_of
-from VirtualChimaeraLib.generators.settings import Run
 from VirtualChimaeraLib.geometry.similarity import Similarity
-from VirtualChimaeraLib.priors.tapered import _regularised_modes
+from VirtualChimaeraLib.models.linear.completion import complete
+from VirtualChimaeraLib.models.linear.generators import PcaGenerator, TaperedGenerator, space_of
+from VirtualChimaeraLib.models.linear.tapered import _regularised_modes
+from VirtualChimaeraLib.models.settings import Run
+from VirtualChimaeraLib.sampling.shapes import ShapeMaker
+from VirtualChimaeraLib.workflows.training import members_of, settings_for, subjects_of
 
 
 def load(studies):

@@ -16,11 +16,11 @@ from stacks import stack_figures
 from yardsticks import completion_errors, drawn_hearts, fold_models, telling_apart
 
 import VirtualChimaeraLib as vc
-from VirtualChimaeraLib.export.pictures import render, sheet
+from VirtualChimaeraLib.anatomy.measurements import ruler_of
 from VirtualChimaeraLib.geometry.rasterise import rasterise
 from VirtualChimaeraLib.geometry.similarity import Similarity, radius_of
 from VirtualChimaeraLib.geometry.tetrahedra import scaled_jacobians
-from VirtualChimaeraLib.metrics.measurements import ruler_of
+from VirtualChimaeraLib.pictures.shaded import render, sheet
 from VirtualChimaeraLib.runtime.progress import silent
 
 MIXTURE = {"acdc": 42, "rodero": 12, "hvsmr": 8, "decathlon": 13}

@@ -18,17 +18,17 @@ from scipy.spatial.transform import Rotation
 
 import VirtualChimaeraLib as vc
 from Testing.synthetic import ACDC, CHAMBERS, MMWHS, cine_planes, surface_distance_mm, write_guide_points
-from VirtualChimaeraLib.api.atlas_building import carried
 from VirtualChimaeraLib.geometry.rasterise import enclosed
 from VirtualChimaeraLib.geometry.validity import faults
-from VirtualChimaeraLib.meshing.rodero import read_mean
+from VirtualChimaeraLib.inputs.finding import find_subjects
+from VirtualChimaeraLib.inputs.guide_points import read_guide_points
+from VirtualChimaeraLib.inputs.images import read_image
+from VirtualChimaeraLib.inputs.reading import read_subject
+from VirtualChimaeraLib.inputs.schemes import Scheme
+from VirtualChimaeraLib.meshing.labels.rodero import read_mean
 from VirtualChimaeraLib.registration.fit import fit_evidence
 from VirtualChimaeraLib.runtime.progress import silent
-from VirtualChimaeraLib.subjects.guide_points import read_guide_points
-from VirtualChimaeraLib.subjects.images import read_image
-from VirtualChimaeraLib.subjects.inputs import find_subjects
-from VirtualChimaeraLib.subjects.reading import read_subject
-from VirtualChimaeraLib.subjects.schemes import Scheme
+from VirtualChimaeraLib.workflows.atlas_building import carried
 
 ATLAS = vc.load_atlas()
 HVSMR = dict(zip(CHAMBERS, (1, 2, 3, 4), strict=True))

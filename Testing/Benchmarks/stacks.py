@@ -8,12 +8,12 @@ from scipy import ndimage
 
 import VirtualChimaeraLib as vc
 from Testing.synthetic import ACDC, label_volume, long_axis, write_volume
-from VirtualChimaeraLib.api.atlas_building import carried
+from VirtualChimaeraLib.anatomy.measurements import ruler_of
 from VirtualChimaeraLib.geometry.grid import Grid
 from VirtualChimaeraLib.geometry.mesh import unit
-from VirtualChimaeraLib.meshing import rodero
-from VirtualChimaeraLib.metrics.measurements import ruler_of
+from VirtualChimaeraLib.meshing.labels import rodero
 from VirtualChimaeraLib.runtime.progress import silent
+from VirtualChimaeraLib.workflows.atlas_building import carried
 
 
 def sliced_like_acdc(heart, rng, *, closed_ring=False, stops_short=False, thickness_mm=10.0):

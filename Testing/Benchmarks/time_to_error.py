@@ -13,10 +13,10 @@ import torch
 from common import WORK, mixed_study, report
 from training_step import compare
 
-from VirtualChimaeraLib.api.training import members_of, settings_for, subjects_of
-from VirtualChimaeraLib.generators.parts import PartExamples, PartFrame, Subjects, part_errors_mm
-from VirtualChimaeraLib.generators.settings import Run
-from VirtualChimaeraLib.generators.vae import IndependentGenerator
+from VirtualChimaeraLib.models.networks.generators import IndependentGenerator
+from VirtualChimaeraLib.models.parts import PartExamples, PartFrame, Subjects, part_errors_mm
+from VirtualChimaeraLib.models.settings import Run
+from VirtualChimaeraLib.workflows.training import members_of, settings_for, subjects_of
 
 
 def error_mm(rows, unseen, coarse):

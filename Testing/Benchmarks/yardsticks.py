@@ -6,10 +6,10 @@ from real_studies import study_of
 from scipy.stats import rankdata
 
 import VirtualChimaeraLib as vc
-from VirtualChimaeraLib.api.requests import Plan, make_request
+from VirtualChimaeraLib.anatomy.measurements import ruler_of
 from VirtualChimaeraLib.geometry.similarity import Similarity
-from VirtualChimaeraLib.metrics.measurements import ruler_of
 from VirtualChimaeraLib.runtime.progress import silent
+from VirtualChimaeraLib.workflows.requests import Plan, make_request
 
 FOLDS, _COMPONENTS, _RIDGE = 3, 10, 30.0
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import slicer
 
-from VirtualChimaeraLib.api.model import load_model
-from VirtualChimaeraLib.api.study import Study, load_study
-from VirtualChimaeraLib.atlas.atlas import ATLAS_FILE, Atlas, load_atlas
-from VirtualChimaeraLib.subjects.schemes import Label, Scheme, pairs_in
+from VirtualChimaeraLib.anatomy.atlas import ATLAS_FILE, Atlas, load_atlas
+from VirtualChimaeraLib.inputs.schemes import Label, Scheme, pairs_in
+from VirtualChimaeraLib.store.model import load_model
+from VirtualChimaeraLib.store.study import Study, load_study
 
 from .job import Job
 from .samples import load_samples

@@ -11,16 +11,16 @@ from typing import Any
 
 from slicer.i18n import tr as _
 
-from VirtualChimaeraLib.api.cohort import Cohort
-from VirtualChimaeraLib.api.model import Model, load_model
-from VirtualChimaeraLib.api.study import Study
 from VirtualChimaeraLib.export.options import FORMATS
-from VirtualChimaeraLib.generators.interface import AUTO, needs_torch
 from VirtualChimaeraLib.geometry.polydata import read_mesh
+from VirtualChimaeraLib.models.interface import AUTO, needs_torch
 from VirtualChimaeraLib.runtime.archive import read_archive
 from VirtualChimaeraLib.runtime.arrays import Array
 from VirtualChimaeraLib.runtime.errors import InputError
 from VirtualChimaeraLib.runtime.progress import Update
+from VirtualChimaeraLib.store.cohort import Cohort
+from VirtualChimaeraLib.store.model import Model, load_model
+from VirtualChimaeraLib.store.study import Study
 
 from .collecting import Collecting
 from .dependencies import can_remesh

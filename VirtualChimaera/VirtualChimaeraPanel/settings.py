@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from VirtualChimaeraLib.generators.interface import GENERATOR_NAMES
+from VirtualChimaeraLib.models.interface import GENERATOR_NAMES
 
 _PENDING = "pending"
 

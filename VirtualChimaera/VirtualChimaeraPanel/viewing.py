@@ -8,12 +8,12 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-from VirtualChimaeraLib.api.cohort import Cohort, load_cohort
-from VirtualChimaeraLib.api.study import Study
-from VirtualChimaeraLib.atlas.anatomy import Anatomy
+from VirtualChimaeraLib.anatomy.description import Anatomy
 from VirtualChimaeraLib.geometry.mesh import RegionMesh
 from VirtualChimaeraLib.geometry.similarity import Similarity
 from VirtualChimaeraLib.runtime.errors import InputError
+from VirtualChimaeraLib.store.cohort import Cohort, load_cohort
+from VirtualChimaeraLib.store.study import Study
 
 from .scene import hearts, segmentations, views
 from .work import Work, required

@@ -11,13 +11,13 @@ import slicer
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
-from VirtualChimaeraLib.api.cohort import Cohort
-from VirtualChimaeraLib.api.model import Model, load_model
-from VirtualChimaeraLib.api.study import Study
 from VirtualChimaeraLib.runtime.errors import InputError
 from VirtualChimaeraLib.runtime.outputs import is_vacant
 from VirtualChimaeraLib.runtime.progress import Update
-from VirtualChimaeraLib.runtime.stored import Stored
+from VirtualChimaeraLib.store.cohort import Cohort
+from VirtualChimaeraLib.store.model import Model, load_model
+from VirtualChimaeraLib.store.stored import Stored
+from VirtualChimaeraLib.store.study import Study
 
 from .dependencies import ensure_installed
 from .job import Job

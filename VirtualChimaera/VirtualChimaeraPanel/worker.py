@@ -49,8 +49,8 @@ def _progress(update: Update) -> None:
 
 def _register(inputs: list[str], **options: Any) -> dict[str, str]:
     """Returns the scans that manifests name, which a study does not keep."""
-    from VirtualChimaeraLib.subjects.inputs import find_subjects
-    from VirtualChimaeraLib.subjects.schemes import Scheme
+    from VirtualChimaeraLib.inputs.finding import find_subjects
+    from VirtualChimaeraLib.inputs.schemes import Scheme
 
     study = vc.register(inputs, progress=_progress, **options)
     subjects = find_subjects(map(Path, inputs), Scheme.parse(options["labels"], study.atlas.anatomy))
@@ -58,14 +58,14 @@ def _register(inputs: list[str], **options: Any) -> dict[str, str]:
 
 
 def _labels(inputs: list[str], atlas: str) -> list[Any]:
-    from VirtualChimaeraLib.api.labels import labels_in
+    from VirtualChimaeraLib.workflows.labels import labels_in
 
     return [(label.names, label.value, label.size) for label in labels_in(map(Path, inputs), vc.load_atlas(atlas))]
 
 
 def _preview(model: str, file: str) -> None:
-    from VirtualChimaeraLib.api.exploring import linear_preview
     from VirtualChimaeraLib.runtime.archive import write_archive
+    from VirtualChimaeraLib.workflows.exploring import linear_preview
 
     average, moves = linear_preview(vc.load_model(model))
     arrays = {name: array.astype("float16") for name, array in moves.items()}

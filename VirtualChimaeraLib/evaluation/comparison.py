@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..atlas.atlas import Atlas
+from ..anatomy.atlas import Atlas
 from ..geometry.similarity import rigid_distance
-from ..metrics import QUANTILES
-from ..metrics.population import acceptance_rate
 from ..runtime.arrays import Array
+from . import QUANTILES
+from .scores import acceptance_rate
 from .trial import Truth
 
 LEAST_REAL = 3

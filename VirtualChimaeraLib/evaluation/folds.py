@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from ..cohorts.shapes import ShapeMaker
-from ..composition.composer import Composer
-from ..composition.seams import rigidly_aligned
-from ..generators.interface import Generator, generator_class
-from ..generators.linear import TaperedGenerator
-from ..generators.parts import LEAST_SUBJECTS, Subjects
-from ..generators.settings import Run
+from ..models.composition.composer import Composer
+from ..models.composition.seams import rigidly_aligned
+from ..models.interface import Generator, generator_class
+from ..models.linear.generators import TaperedGenerator
+from ..models.parts import LEAST_SUBJECTS, Subjects
+from ..models.settings import Run
 from ..runtime.arrays import Array
 from ..runtime.files import replacing
 from ..runtime.progress import Update
+from ..sampling.shapes import ShapeMaker
 from .trial import Truth, generalisation, sampled, seam_gaps
 
 FOLDS = 3

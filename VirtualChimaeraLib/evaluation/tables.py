@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.stats import mannwhitneyu, wilcoxon
 
-from ..metrics.population import F1_THRESHOLDS_MM, acceptance_rate
 from .folds import AT_PCA_SIZE, METHODS, SEAMS
+from .scores import F1_THRESHOLDS_MM, acceptance_rate
 from .trial import SAMPLINGS
 
 Folds = Sequence[Mapping[str, Any]]

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from ..atlas.atlas import Atlas
-from ..atlas.untangle import untangler_of
-from ..cohorts.members import Drawer
-from ..cohorts.shapes import ShapeMaker
-from ..composition.seams import rigidly_aligned, seam_hausdorff_mm
-from ..generators.interface import Generator
-from ..generators.parts import Subjects
+from ..anatomy.atlas import Atlas
+from ..anatomy.measurements import ruler_of
+from ..anatomy.untangle import untangler_of
 from ..geometry.similarity import Similarity, rigid_distance
-from ..metrics.measurements import ruler_of
-from ..metrics.population import f1_scores
+from ..models.composition.seams import rigidly_aligned, seam_hausdorff_mm
+from ..models.interface import Generator
+from ..models.parts import Subjects
 from ..runtime.arrays import Array
 from ..runtime.progress import Meter, Progress, silent
+from ..sampling.drawing import Drawer
+from ..sampling.shapes import ShapeMaker
+from .scores import f1_scores
 
 SAMPLINGS = ("population", "uniform")
 WHOLE = "whole"

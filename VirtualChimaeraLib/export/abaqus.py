@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from ..meshing.volume.domain import Domain
+from ..meshing.volume.volume_mesh import VolumeMesh
 from ..runtime.arrays import Array
-from ..solids.domain import Domain
-from ..solids.volume_mesh import VolumeMesh
 from .text import fields, lines, write_text
 
 _FACE_NUMBERS = np.array([3, 4, 2, 1])  # of the face opposite each corner

@@ -10,10 +10,10 @@ import SimpleITK as sitk
 from ..geometry.grid import Grid
 from ..geometry.mesh import RegionMesh
 from ..geometry.rasterise import rasterise
+from ..inputs.images import MOST_VOXELS, read_grid, read_image
+from ..meshing.volume.domain import Domain
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
-from ..solids.domain import Domain
-from ..subjects.images import MOST_VOXELS, read_grid, read_image
 from .options import Options
 
 _SPACING_MM = 1.0

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..solids.domain import Domain
-from ..solids.volume_mesh import VolumeMesh
+from ..meshing.volume.domain import Domain
+from ..meshing.volume.volume_mesh import VolumeMesh
 from .text import fields, lines, write_text
 
 

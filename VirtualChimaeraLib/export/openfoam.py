@@ -9,8 +9,8 @@ from ..geometry.grid import Grid
 from ..geometry.mesh import RegionMesh, area_vectors, unit
 from ..geometry.rasterise import enclosed
 from ..geometry.similarity import radius_of
+from ..meshing.volume.domain import Domain
 from ..runtime.arrays import Array
-from ..solids.domain import Domain
 from .options import Options
 from .text import lines, write_text
 

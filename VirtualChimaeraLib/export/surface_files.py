@@ -11,8 +11,8 @@ import numpy as np
 
 from ..geometry.mesh import RegionMesh, area_vectors, compacted, unit
 from ..geometry.vtk_xml import write_mesh
+from ..meshing.volume.domain import Domain
 from ..runtime.arrays import Array
-from ..solids.domain import Domain
 from .options import Options
 from .text import lines
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from ..geometry.mesh import compacted
 from ..geometry.vtk_xml import write_cells
+from ..meshing.volume.domain import Domain
+from ..meshing.volume.volume_mesh import VolumeMesh
 from ..runtime.arrays import Array
-from ..solids.domain import Domain
-from ..solids.volume_mesh import VolumeMesh
 
 
 def _single(arrays: dict[str, Array]) -> dict[str, Array]:

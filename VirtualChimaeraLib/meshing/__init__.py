@@ -1,1 +1,1 @@
-"""From a label volume to a conformal mesh, for building atlases."""
+"""Labelled tetrahedra: made from label maps for an atlas, and carried to each heart for solvers."""

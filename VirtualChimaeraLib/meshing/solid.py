@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from ..geometry.mesh import RegionMesh
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError, extra
-from .tetrahedra import interfaces_of, neighbours_of
+from .interfaces import interfaces_of, neighbours_of
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,12 +5,12 @@ from itertools import combinations
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..atlas.atlas import Atlas
+from ..anatomy.atlas import Atlas
 from ..geometry.similarity import radius_of
+from ..inputs.evidence import Evidence
+from ..inputs.schemes import name_of
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
-from ..subjects.evidence import Evidence
-from ..subjects.schemes import name_of
 from .sites import sites_of
 
 _SIZES = (0.22, 2.6)  # against the atlas; a newborn's heart is about 0.35

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..atlas.atlas import Atlas
-from ..atlas.mouths import mouths_of
+from ..anatomy.atlas import Atlas
+from ..anatomy.mouths import mouths_of
 from ..geometry.mesh import area_vectors
+from ..inputs.segmentation import Segmentation
 from ..runtime.arrays import Array
-from ..subjects.segmentation import Segmentation
 
 # A label may also brush against a neighbour, across a wall that was not outlined.
 _OVER_ITS_OWN, _LEAST_SHARE_OF_VALVE = 2.0, 0.25

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..atlas.atlas import Atlas
-from ..atlas.walls import probes_of
+from ..anatomy.atlas import Atlas
+from ..anatomy.probes import probes_of
 from ..geometry.similarity import Similarity
 from ..geometry.smooth import thin_product
-from ..priors.shape_prior import prior_of
+from ..inputs.evidence import NO_SLICE, Evidence, pooled
 from ..runtime.arrays import Array
-from ..subjects.evidence import NO_SLICE, Evidence, pooled
 from .landmarks import Anchor, Landmarks
 from .matching import Matches, belief, dot, features, nearest, tree_of
 from .posterior import Springs, most_likely
+from .prior import prior_of
 from .sites import sites_of
 from .strain import strain_springs
 

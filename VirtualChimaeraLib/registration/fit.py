@@ -5,16 +5,16 @@ from typing import Literal
 
 import numpy as np
 
-from ..atlas.anatomy import Anatomy
-from ..atlas.atlas import Atlas
-from ..atlas.mouths import mouths_of
-from ..atlas.untangle import untangler_of
+from ..anatomy.atlas import Atlas
+from ..anatomy.description import Anatomy
+from ..anatomy.mouths import mouths_of
+from ..anatomy.untangle import untangler_of
 from ..geometry.mesh import RegionMesh
 from ..geometry.similarity import Similarity, mirror_image
+from ..inputs.evidence import Evidence
+from ..inputs.segmentation import Segmentation
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
-from ..subjects.evidence import Evidence
-from ..subjects.segmentation import Segmentation
 from .checks import check_evidence, check_size
 from .connections import misconnected
 from .deformable import FINE, Deformation

@@ -8,16 +8,16 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from ..atlas.atlas import Atlas
-from ..atlas.mouths import Mouth, mouths_of
+from ..anatomy.atlas import Atlas
+from ..anatomy.mouths import Mouth, mouths_of
 from ..geometry.grid import Grid
 from ..geometry.rasterise import enclosed
 from ..geometry.similarity import Similarity, radius_of
+from ..inputs.branches import Branches
+from ..inputs.evidence import Evidence
+from ..inputs.segmentation import Segmentation
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
-from ..subjects.branches import Branches
-from ..subjects.evidence import Evidence
-from ..subjects.segmentation import Segmentation
 
 _CONTACT = 0.08  # of the subject's radius: a vessel's label this near to its chamber's meets it
 _MOST_VALVE_POINTS = 16  # more are an outline of the valve, and not the hinges that guide points mark

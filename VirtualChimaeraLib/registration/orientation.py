@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ..atlas.atlas import Atlas
+from ..anatomy.atlas import Atlas
 from ..geometry.similarity import mirror_image
-from ..priors.shape_prior import prior_of
+from ..inputs.evidence import Evidence
 from ..runtime.arrays import Array
-from ..subjects.evidence import Evidence
 from .deformable import COARSE, Deformation
 from .landmarks import Landmarks
 from .pose import every_way, likely_poses
+from .prior import prior_of
 from .sites import sites_of
 
 _CONTENDER = 1.25  # a pose whose rigid misfit is within this factor of the best is tried further

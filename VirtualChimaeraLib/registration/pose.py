@@ -5,8 +5,8 @@ from scipy.spatial.transform import Rotation
 
 from ..geometry.similarity import Similarity, mirror_image, radius_of
 from ..geometry.smooth import farthest_points
+from ..inputs.evidence import Samples
 from ..runtime.arrays import Array
-from ..subjects.evidence import Samples
 from .matching import dot, features, nearest, tree_of
 from .sites import Sites
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from igl import point_mesh_squared_distance
 
-from ..atlas.anatomy import Anatomy
+from ..anatomy.description import Anatomy
 from ..geometry.mesh import RegionMesh
 from ..geometry.rasterise import rasterise
+from ..inputs.evidence import NO_SLICE, Evidence
+from ..inputs.schemes import name_of
+from ..inputs.segmentation import Segmentation
 from ..runtime.arrays import Array
-from ..subjects.evidence import NO_SLICE, Evidence
-from ..subjects.schemes import name_of
-from ..subjects.segmentation import Segmentation
 from .matching import features, tree_of
 from .sites import Sites
 

@@ -6,11 +6,11 @@ import numpy as np
 from scipy.sparse import coo_array, vstack
 from scipy.spatial import KDTree
 
-from ..atlas.atlas import Atlas
+from ..anatomy.atlas import Atlas
 from ..geometry.mesh import area_vectors, unit
 from ..geometry.smooth import farthest_points
+from ..inputs.schemes import Structure
 from ..runtime.arrays import Array
-from ..subjects.schemes import Structure
 
 _NEAR_LID = 0.2  # of the atlas's radius
 

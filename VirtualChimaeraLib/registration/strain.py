@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..atlas.walls import Probes
+from ..anatomy.probes import Probes
 from ..runtime.arrays import Array
 from .posterior import Springs
 

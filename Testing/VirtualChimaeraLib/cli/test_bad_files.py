@@ -19,13 +19,13 @@ from hypothesis import strategies as st
 
 import VirtualChimaeraLib as vc
 from Testing.synthetic import cine_planes, write_guide_points
-from VirtualChimaeraLib.api.requests import make_request
 from VirtualChimaeraLib.cli.main import main
-from VirtualChimaeraLib.cohorts.specification import conditions
+from VirtualChimaeraLib.inputs.finding import find_subjects
+from VirtualChimaeraLib.inputs.reading import read_subject
+from VirtualChimaeraLib.inputs.schemes import Scheme
 from VirtualChimaeraLib.runtime.progress import silent
-from VirtualChimaeraLib.subjects.inputs import find_subjects
-from VirtualChimaeraLib.subjects.reading import read_subject
-from VirtualChimaeraLib.subjects.schemes import Scheme
+from VirtualChimaeraLib.sampling.specification import conditions
+from VirtualChimaeraLib.workflows.requests import make_request
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers(-2, 9) | st.floats() | st.sampled_from(["", "lv", "lv_volume_ml", "1..2"]),

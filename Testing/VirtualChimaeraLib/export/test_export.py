@@ -16,9 +16,9 @@ import VirtualChimaeraLib as vc
 from VirtualChimaeraLib.cli.main import main
 from VirtualChimaeraLib.geometry.topology import is_closed
 from VirtualChimaeraLib.geometry.vtk_xml import write_mesh
+from VirtualChimaeraLib.inputs.images import read_image
 from VirtualChimaeraLib.runtime.progress import silent
 from VirtualChimaeraLib.runtime.tables import read_table
-from VirtualChimaeraLib.subjects.images import read_image
 
 HEART = "heart_00000"
 CAVITY = ("lv_endocardium", "mitral_valve_lv", "aortic_valve_lv")

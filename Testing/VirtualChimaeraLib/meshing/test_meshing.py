@@ -3,10 +3,10 @@ import pytest
 
 import VirtualChimaeraLib as vc
 from Testing.synthetic import euler_characteristic
-from VirtualChimaeraLib.atlas.anatomy import Anatomy
-from VirtualChimaeraLib.atlas.meshed import atlas_of_labels
+from VirtualChimaeraLib.anatomy.description import Anatomy
 from VirtualChimaeraLib.geometry.grid import Grid
 from VirtualChimaeraLib.geometry.validity import faults
+from VirtualChimaeraLib.meshing.labels.to_atlas import atlas_of_labels
 from VirtualChimaeraLib.runtime.progress import silent
 
 

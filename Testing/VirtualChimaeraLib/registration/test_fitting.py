@@ -16,10 +16,10 @@ from Testing.synthetic import (
     surface_distance_mm,
     write_volume,
 )
-from VirtualChimaeraLib.api.study import UNDECIDED
 from VirtualChimaeraLib.geometry.grid import Grid
 from VirtualChimaeraLib.geometry.validity import faults
 from VirtualChimaeraLib.runtime.progress import silent
+from VirtualChimaeraLib.store.study import UNDECIDED
 
 VENTRICLES = ("lv_blood", "rv_blood")
 

@@ -17,7 +17,7 @@ from Testing.synthetic import (
     write_surface,
     write_volume,
 )
-from VirtualChimaeraLib.atlas.mouths import mouths_of
+from VirtualChimaeraLib.anatomy.mouths import mouths_of
 from VirtualChimaeraLib.geometry.grid import Grid
 from VirtualChimaeraLib.geometry.mesh import unit
 from VirtualChimaeraLib.geometry.tetrahedra import scaled_jacobians

@@ -16,7 +16,7 @@ from VirtualChimaeraLib import InputError
 from VirtualChimaeraLib.runtime.archive import write_description
 from VirtualChimaeraLib.runtime.ledger import LEDGER, WORK, files_in
 from VirtualChimaeraLib.runtime.outputs import changing, claimed, is_vacant, result_folder
-from VirtualChimaeraLib.runtime.stored import Stored
+from VirtualChimaeraLib.store.stored import Stored
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
 

@@ -8,7 +8,7 @@ import vtk
 from slicer.i18n import tr as _
 from vtkmodules.util.numpy_support import numpy_to_vtk
 
-from VirtualChimaeraLib.atlas.anatomy import Anatomy
+from VirtualChimaeraLib.anatomy.description import Anatomy
 from VirtualChimaeraLib.geometry.mesh import RegionMesh
 from VirtualChimaeraLib.geometry.similarity import Similarity
 from VirtualChimaeraLib.runtime.arrays import Array

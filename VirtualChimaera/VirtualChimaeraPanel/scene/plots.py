@@ -7,7 +7,7 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-from VirtualChimaeraLib.metrics import QUANTILES
+from VirtualChimaeraLib.evaluation import QUANTILES
 
 _COLOURS = ((0.8, 0.27, 0.25), (0.27, 0.49, 0.76), (0.9, 0.6, 0.2), (0.33, 0.68, 0.56))
 

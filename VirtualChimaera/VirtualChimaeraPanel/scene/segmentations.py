@@ -7,9 +7,9 @@ import slicer
 import vtk
 from vtkmodules.util.numpy_support import numpy_to_vtk
 
-from VirtualChimaeraLib.api.stored_fit import Outline
-from VirtualChimaeraLib.atlas.anatomy import Anatomy
+from VirtualChimaeraLib.anatomy.description import Anatomy
 from VirtualChimaeraLib.geometry.mesh import RegionMesh
+from VirtualChimaeraLib.store.stored_fit import Outline
 
 from . import nodes
 

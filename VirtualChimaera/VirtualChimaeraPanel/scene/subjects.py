@@ -12,9 +12,9 @@ import vtk
 from slicer.i18n import tr as _
 
 from VirtualChimaeraLib.geometry.grid import RAS_TO_LPS
+from VirtualChimaeraLib.inputs.schemes import Label, Scheme, name_of, terminology_in
 from VirtualChimaeraLib.runtime.errors import InputError, blaming
 from VirtualChimaeraLib.runtime.files import file_stem
-from VirtualChimaeraLib.subjects.schemes import Label, Scheme, name_of, terminology_in
 
 from . import nodes
 from .segmentations import BINARY_LABELMAP, CLOSED_SURFACE

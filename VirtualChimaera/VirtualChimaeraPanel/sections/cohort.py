@@ -5,7 +5,7 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
-from VirtualChimaeraLib.cohorts.sampling import EXTREMES, SAMPLINGS
+from VirtualChimaeraLib.sampling.coordinates import EXTREMES, SAMPLINGS
 
 from ..viewing import MOST_SIDE_BY_SIDE
 from .section import Section

@@ -7,8 +7,8 @@ import qt
 from slicer.i18n import tr as _
 
 from VirtualChimaeraLib.export.options import FORMATS
+from VirtualChimaeraLib.meshing.volume.domain import TISSUES, WHOLE, extents_of
 from VirtualChimaeraLib.runtime.outputs import is_vacant
-from VirtualChimaeraLib.solids.domain import TISSUES, WHOLE, extents_of
 
 from ..work import unused
 from .section import Section

@@ -8,8 +8,8 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
+from VirtualChimaeraLib.inputs.schemes import IGNORE, Scheme, name_of, pairs_in, scheme_names
 from VirtualChimaeraLib.runtime.errors import InputError
-from VirtualChimaeraLib.subjects.schemes import IGNORE, Scheme, name_of, pairs_in, scheme_names
 
 from ..scene.subjects import NODE_TYPES
 from .section import Section

@@ -5,9 +5,9 @@ from itertools import pairwise
 import qt
 from slicer.i18n import tr as _
 
-from VirtualChimaeraLib.api.model import bundled_models
-from VirtualChimaeraLib.generators.interface import GENERATOR_NAMES
+from VirtualChimaeraLib.models.interface import GENERATOR_NAMES
 from VirtualChimaeraLib.runtime.progress import Update
+from VirtualChimaeraLib.store.model import bundled_models
 
 from .section import Section
 

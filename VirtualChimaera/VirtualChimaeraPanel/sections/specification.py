@@ -6,7 +6,7 @@ from pathlib import Path
 import qt
 from slicer.i18n import tr as _
 
-from VirtualChimaeraLib.cohorts.specification import conditions, read_specification
+from VirtualChimaeraLib.sampling.specification import conditions, read_specification
 
 from .section import Section
 

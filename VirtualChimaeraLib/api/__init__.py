@@ -1,1 +1,0 @@
-"""The stages joined up: what the panel, the console and the command line all call."""

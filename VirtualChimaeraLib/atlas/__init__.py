@@ -1,1 +1,0 @@
-"""The atlas type and its file."""

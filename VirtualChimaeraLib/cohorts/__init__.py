@@ -1,1 +1,0 @@
-"""Drawing the members of a cohort."""

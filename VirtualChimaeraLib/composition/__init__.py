@@ -1,1 +1,0 @@
-"""Joining separately drawn parts into one valid shape."""

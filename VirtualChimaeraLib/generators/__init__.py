@@ -1,1 +1,0 @@
-"""Models that draw the parts of a new shape."""

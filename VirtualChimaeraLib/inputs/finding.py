@@ -1,0 +1,61 @@
+"""From the files, folders and manifests that a user names to a list of subjects."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from ..runtime.errors import InputError, blaming
+from ..runtime.files import file_stem
+from .folders import PassOver, subjects_in_folder, subjects_of_files
+from .kinds import Kind, kind_of
+from .manifests import subjects_in_manifest
+from .schemes import Scheme
+from .sources import with_sources
+from .subject_files import SubjectInput
+
+MOST_SUBJECTS = 100_000
+_MOST_ID_BYTES = 200
+
+
+def find_subjects(
+    inputs: Iterable[Path], scheme: Scheme, pass_over: PassOver = lambda path, reason: None
+) -> list[SubjectInput]:
+    """`pass_over` hears of every file or folder among the inputs that no subject uses."""
+    subjects, loose = [], dict[Path, list[Path]]()
+    for path in dict.fromkeys(inputs):
+        if not path.exists():
+            raise InputError(f"{path}: no such file or folder. Check the path.")
+        if path.is_dir():
+            subjects += subjects_in_folder(path, scheme, pass_over)
+        elif kind_of(path) is Kind.MANIFEST:
+            with blaming(path):
+                subjects += subjects_in_manifest(path, scheme, pass_over)
+        else:
+            loose.setdefault(path.parent, []).append(path)
+    for files in loose.values():
+        subjects += subjects_of_files(files, scheme)
+    return _checked(with_sources(subjects))
+
+
+def _checked(subjects: list[SubjectInput]) -> list[SubjectInput]:
+    if not subjects:
+        raise InputError("No subjects were given. Name at least one file, folder or manifest.")
+    if len(subjects) > MOST_SUBJECTS:
+        raise InputError(f"There are more than {MOST_SUBJECTS:,} subjects. Register them into several studies.")
+    subjects = [replace(subject, id=subject.id.strip() or "subject") for subject in subjects]  # as tables would
+    first: dict[str, SubjectInput] = {}
+    for subject in subjects:
+        with blaming(subject.place):
+            check_id(subject.id)
+        if (other := first.setdefault(subject.id.casefold(), subject)) is not subject:
+            raise InputError(
+                f"{other.place} and {subject.place} share the id '{subject.id}'. Set their ids in a manifest."
+            )
+    return subjects
+
+
+def check_id(subject_id: str) -> None:
+    if not subject_id:
+        raise InputError("its id is empty. Give it one.")
+    if len(file_stem(subject_id).encode()) > _MOST_ID_BYTES:
+        raise InputError("its id is too long for a file name. Give it a shorter one.")

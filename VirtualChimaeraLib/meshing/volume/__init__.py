@@ -1,0 +1,1 @@
+"""Volume meshes for solvers: tetrahedra, fibres and coordinates."""

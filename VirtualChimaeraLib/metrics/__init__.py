@@ -1,3 +1,0 @@
-"""Measurements of finished shapes."""
-
-QUANTILES = (0.025, 0.25, 0.5, 0.75, 0.975)  # at which reports give a distribution

@@ -1,0 +1,1 @@
+"""Generators, which learn from subjects and turn codes into shapes."""

@@ -1,0 +1,1 @@
+"""Joining separate parts into one closed shape."""

@@ -1,0 +1,1 @@
+"""Generators that are Gaussians over shapes, and completion with them."""

@@ -1,0 +1,1 @@
+"""Graph convolutions, and the paper's autoencoders that are built from them."""

@@ -1,1 +1,0 @@
-"""Graph convolutions and the networks built from them."""

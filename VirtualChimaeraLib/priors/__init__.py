@@ -1,1 +1,0 @@
-"""The linear shape model that registration and generators share."""

@@ -1,0 +1,1 @@
+"""Drawing shapes to a request: populations, their groups, and steering."""

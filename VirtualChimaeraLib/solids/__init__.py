@@ -1,1 +1,0 @@
-"""Volume meshes for solvers."""

@@ -1,0 +1,1 @@
+"""Studies, models and cohorts as files."""

@@ -1,1 +1,0 @@
-"""Users' files, read into evidence about where each region's boundary lies."""

@@ -1,0 +1,1 @@
+"""The stages joined up: what the panel, the console and the command line all end up calling."""

@@ -1,0 +1,92 @@
+"""Building an atlas: from users' label maps, or from the meshes of Rodero et al."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ..anatomy.atlas import ATLAS_FILE, Atlas, load_atlas
+from ..anatomy.description import heart_anatomy
+from ..inputs.schemes import Labels
+from ..meshing.labels import rodero
+from ..meshing.labels.to_atlas import atlas_of_labels
+from ..registration.prior import example_offsets
+from ..runtime.arrays import Array
+from ..runtime.arrival import spare_name
+from ..runtime.errors import InputError, extra
+from ..runtime.files import patiently
+from ..runtime.outputs import scratch_beside
+from ..runtime.progress import Progress, Update, console
+from ..runtime.workers import Workers
+from .mean_atlas import mean_atlas
+from .registering import Inputs, paths_of
+
+_RODERO_EDGE_MM = 2.0
+_WORKERS = 16
+
+
+def build_atlas(
+    inputs: Inputs,
+    *,
+    labels: Labels,
+    out: str | Path,
+    name: str = "organ",
+    workers: int | None = None,
+    scheduler: str | None = None,
+    overwrite: bool = False,
+    progress: Progress = console,
+) -> Atlas:
+    """Build the mean of some label maps, with their variation as the prior of the registration.
+
+    `labels` names the parts, as "1=head,2=tail" does. If all are regions of the heart, the result is a heart atlas.
+    With "rodero", the inputs are that data set's mean mesh and folders of its subjects' points.
+    """
+    out, paths = Path(out), paths_of(inputs, absolute=bool(scheduler))
+    _check_output(out, overwrite)
+    with scratch_beside(out) as scratch:
+        if isinstance(labels, str) and labels.lower() == "rodero":
+            atlas = _of_rodero(paths[0], paths[1:], progress)
+        else:
+            extra("mmgpy", "meshing", "Building an atlas")  # before any work
+            with Workers(workers, _WORKERS, scheduler, progress) as pool:
+                atlas = mean_atlas(paths, labels, name, scratch, pool, progress)
+        _check_output(out, overwrite)  # another run may have just finished
+        atlas.save(scratch / ATLAS_FILE)
+        _put_in_place(scratch / ATLAS_FILE, out)
+    return load_atlas(out)
+
+
+def _put_in_place(finished: Path, out: Path) -> None:
+    try:
+        patiently(finished.replace, out)
+    except PermissionError as error:
+        spare = shutil.copyfile(finished, spare_name(out, ".npz"))
+        raise InputError(f"{out}: it could not be replaced ({error.strerror}). The new atlas is {spare}.") from error
+
+
+def _check_output(out: Path, overwrite: bool) -> None:
+    if out.exists() and not overwrite:
+        raise InputError(f"{out}: already exists. Choose another file, or ask to overwrite it.")
+    if out.exists():
+        load_atlas(out)  # only an atlas may be overwritten
+
+
+def _of_rodero(mean_file: Path, folders: list[Path], progress: Progress) -> Atlas:
+    mean, anatomy = rodero.read_mean(mean_file), heart_anatomy()
+    subjects = [points for folder in folders for points in rodero.read_subjects(folder, mean)]
+    progress(Update("Closing the blood pools"))
+    volume, grid = rodero.label_volume(mean, anatomy.regions)
+    progress(Update("Meshing"))
+    atlas = atlas_of_labels(anatomy, volume, grid, _RODERO_EDGE_MM)
+    if not subjects:
+        return atlas
+    landmarks = atlas.mesh.points[atlas.landmarks]
+    return replace(atlas, examples=example_offsets(landmarks, carried(landmarks, mean.points, np.array(subjects))))
+
+
+def carried(points: Array, source: Array, placements: Array) -> Array:
+    """Where `points` go under each (S, N, 3) placement of the dense mesh vertices `source`."""
+    near = KDTree(source).query(points, k=4)[1]
+    return points + (placements[:, near] - source[near]).mean(axis=2)

@@ -1,0 +1,93 @@
+"""Fitting subjects into a study. A fit is only ever replaced by a finished one."""
+
+import shutil
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from ..inputs.subject_files import SubjectInput
+from ..runtime.arrival import move_into
+from ..runtime.errors import log_fault
+from ..runtime.outputs import SCRATCH, changing, claimed
+from ..runtime.progress import Meter, Progress, Update
+from ..runtime.workers import Workers
+from ..store.study import Study, names_in_study, write_record
+from ..store.subject_record import Subject
+from .subject_tasks import Task, failed, fit_into
+from .voting import Poll
+
+
+def fit_tasks(
+    study: Study,
+    tasks: list[Task],
+    sources: Collection[str],
+    pool: Workers,
+    progress: Progress,
+    handedness: str | None = None,
+    inputs: Mapping[str, SubjectInput] | None = None,
+) -> dict[str, str]:
+    """Fit `tasks`, vote on `sources`, and fit again whoever is outvoted. Returns why each task that failed did so.
+
+    `inputs` has the files of subjects that the study holds already, by id. The caller has claimed its folder.
+    """
+    poll, pending = Poll(study, pool, progress, handedness), {task.record.id for task in tasks}
+    others = [task for task in _members(study, inputs or {}) if task.record.id not in pending]
+    tasks = [task for task in poll.held_among([*others, *tasks], sources) if task.record.id in pending]
+    # A source that has fits keeps its convention until the new ones are finished, for they may yet fail.
+    study.update(conventions=_conventions(tasks) | study.description["conventions"])
+    failures = _run(study, tasks, "Registering", pool, progress)
+
+    records = study.records()
+    voted = poll.held_among(_members(study, inputs or {}), sources)
+    for task in voted:
+        if task.record != records[task.record.id]:
+            study.write_record(task.record)
+    study.update(conventions=study.description["conventions"] | _conventions(voted))
+    outvoted = [task for task in voted if task.convention and task.convention.mirrored != task.record.source_mirrored]
+    if outvoted:
+        progress(Update(f"The handedness of a source has changed, so {len(outvoted)} subjects are fitted again"))
+        _run(study, outvoted, "Fitting again", pool, progress)
+    return failures
+
+
+def _members(study: Study, inputs: Mapping[str, SubjectInput]) -> list[Task]:
+    """The subjects whose fits depend on their source's vote."""
+    voters = (own for own in study.records().values() if own.source_mirrored is not None and own.status != "failed")
+    return [Task(study.path, inputs.get(own.id), own) for own in voters]
+
+
+def _conventions(tasks: list[Task]) -> dict[str, dict[str, object]]:
+    return {task.record.source: asdict(task.convention) for task in tasks if task.convention}
+
+
+def _run(study: Study, tasks: list[Task], title: str, pool: Workers, progress: Progress) -> dict[str, str]:
+    records, failures = study.records(), {}
+    meter = None  # silent until something fits, so that an unusable batch ends in a single line
+    with claimed(study.path) as work:
+        orders = [(task, work / SCRATCH / str(number)) for number, task in enumerate(tasks)]
+        outcomes = pool.map(fit_into, orders, lambda order: failed(order[0]))
+        for done, ((_, files), (record, traceback)) in enumerate(zip(orders, outcomes, strict=True)):
+            keeps_earlier = _is_worse(record, records.get(record.id))
+            if not keeps_earlier:
+                _put_in(study, record, files)
+            shutil.rmtree(files, ignore_errors=True)
+            if record.status == "failed":
+                notes = [log_fault(traceback)] if traceback else []
+                failures[record.id] = " ".join([record.reason, *["Its earlier fit stays."] * keeps_earlier, *notes])
+            if meter or record.status != "failed":
+                meter = meter or Meter(title, len(tasks), progress, done)
+                meter.advance()
+    return failures
+
+
+def _is_worse(new: Subject, old: Subject | None) -> bool:
+    if old is None or new.status != "failed":
+        return False
+    return old.status != "failed" or (old.has_fit and not new.has_fit)
+
+
+def _put_in(study: Study, record: Subject, files: Path) -> None:
+    with changing(study.path, lambda: names_in_study(record.id)) as draft:
+        if record.has_fit:
+            move_into(draft, files)
+        write_record(draft, replace(record, ballot=None) if record.status == "failed" else record)

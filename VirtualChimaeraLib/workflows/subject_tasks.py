@@ -1,0 +1,110 @@
+"""The work on one subject, as a worker process does it."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..anatomy.atlas import ATLAS_FILE, Atlas, load_atlas
+from ..anatomy.duplicates import signature_of
+from ..anatomy.measurements import ruler_of
+from ..geometry.vtk_xml import write_mesh
+from ..inputs.evidence import Evidence
+from ..inputs.reading import Placement, read_subject
+from ..inputs.subject_files import SubjectInput
+from ..pictures.fit_preview import fit_preview
+from ..registration.checks import check_evidence
+from ..registration.fit import Fit, adopt, fit_evidence
+from ..registration.landmarks import Landmarks
+from ..registration.orientation import Ballot, Convention, coarse_fits
+from ..runtime.errors import InputError, our_fault, traceback_of
+from ..runtime.files import replacing
+from ..store.stored_fit import read_evidence, write_fit
+from ..store.study import ARRAYS, HEART, PREVIEW, name_in_study
+from ..store.subject_record import Subject
+
+
+@dataclass(frozen=True)
+class Task:
+    study: Path
+    input: SubjectInput | None  # None to use what the study has kept of it
+    record: Subject  # what is known before fitting
+    convention: Convention | None = None
+
+
+class Outcome(NamedTuple):
+    record: Subject
+    traceback: str = ""  # of a fault in this program
+
+
+def _evidence_of(task: Task, atlas: Atlas) -> Evidence | Placement:
+    if task.input:
+        return read_subject(task.input, atlas)
+    if kept := read_evidence(task.study / name_in_study(task.record.id, *ARRAYS)):
+        return kept
+    raise InputError("the study has not kept its contours. Register its file again.")
+
+
+def survey(task: Task) -> dict[str, Any] | None:
+    """A subject's ballot; none if it cannot be read, which fitting will then report."""
+    atlas = load_atlas(task.study / ATLAS_FILE)
+    with suppress(Exception):
+        if isinstance(evidence := _evidence_of(task, atlas), Evidence):
+            landmarks = Landmarks(atlas, evidence)
+            check_evidence(atlas, landmarks.bodies)
+            return Ballot.of(atlas, landmarks.bodies, list(coarse_fits(atlas, landmarks, None))).to_json()
+    return None
+
+
+def fit_into(order: tuple[Task, Path]) -> Outcome:
+    """Fit one subject, and write its files into a folder of its own, from which the caller moves them."""
+    task, draft = order
+    atlas = load_atlas(task.study / ATLAS_FILE)
+    try:
+        evidence = _evidence_of(task, atlas)
+        if isinstance(evidence, Evidence):
+            fit, seen = fit_evidence(atlas, evidence, task.convention), evidence
+        else:
+            fit, seen = adopt(atlas, evidence.points, evidence.observed), None
+    except InputError as error:
+        return failed(task, str(error))
+    except OSError as error:
+        return failed(task, f"it cannot be opened ({error.strerror}). Check its permissions.")
+    except MemoryError:
+        return failed(task, "it needs more memory than is free. Crop it, or use fewer workers.")
+    except Exception as error:  # one subject must not end a batch
+        return Outcome(failed(task, our_fault(error)).record, traceback_of(error))
+    _write_files(draft, task.record.id, atlas, fit, seen)
+    return Outcome(_record_of(task, atlas, fit, seen))
+
+
+def _write_files(draft: Path, subject_id: str, atlas: Atlas, fit: Fit, evidence: Evidence | None) -> None:
+    heart, arrays, preview = (draft / name_in_study(subject_id, *kind) for kind in (HEART, ARRAYS, PREVIEW))
+    for file in (heart, arrays, preview):
+        file.parent.mkdir(parents=True, exist_ok=True)
+    mesh = fit.mesh(atlas)
+    write_mesh(heart, mesh)
+    write_fit(arrays, fit.unmirrored, fit.observed, evidence)
+    with replacing(preview) as picture:
+        fit_preview(mesh, evidence, atlas.anatomy).save(picture, "PNG")
+
+
+def _record_of(task: Task, atlas: Atlas, fit: Fit, evidence: Evidence | None) -> Subject:
+    ruler = ruler_of(atlas)
+    measured = ruler.measure(fit.points, ruler.shown_by(fit.observed))
+    assumed_mirrored = task.convention.mirrored if task.convention else fit.mirrored
+    return replace(
+        task.record,
+        status=fit.status,
+        reason=fit.reason,
+        parts=atlas.parts_shown(fit.observed),
+        mirrored=fit.mirrored,
+        source_mirrored=assumed_mirrored if evidence else None,
+        figures={key: round(value, 4) for key, value in fit.figures.items()} | measured,
+        signature=signature_of(atlas, fit.unmirrored),
+    )
+
+
+def failed(task: Task, reason: str = "reading or fitting it stopped the worker. Save it again, or crop it.") -> Outcome:
+    without_fit: dict[str, Any] = {"parts": [], "figures": {}, "signature": [], "source_mirrored": None, "ballot": None}
+    return Outcome(replace(task.record, status="failed", reason=reason, mirrored=False, **without_fit))
