@@ -10,7 +10,7 @@ from VirtualChimaeraLib.models.composition.networks import NonRigidNetwork, Simi
 from VirtualChimaeraLib.models.interface import generator_class
 from VirtualChimaeraLib.models.networks.batches import Batches
 from VirtualChimaeraLib.models.networks.weights import seeded
-from VirtualChimaeraLib.models.parts import PartExamples, PartFrame, Subjects
+from VirtualChimaeraLib.models.parts import PartExamples, PartFrame, TrainingShapes
 
 NETWORKS = ("independent", "dependent", "similarity", "non-rigid")
 SUBJECTS = 19
@@ -21,7 +21,7 @@ def training_case(name, device, resolution=DEFAULT_RESOLUTION):
     model = vc.load_model()
     layout = model.layout if resolution == DEFAULT_RESOLUTION else Layout.of(model.atlas, resolution)
     codes = np.random.default_rng(0).standard_normal((SUBJECTS, model.generator.size))
-    subjects = Subjects.of(
+    subjects = TrainingShapes.of(
         layout, ((model.shapes.welded(code), np.ones(len(model.atlas.mesh.points), bool)) for code in codes)
     )
     frames = {part: PartFrame(layout, part) for part in layout.rows}

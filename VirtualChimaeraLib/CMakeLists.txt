@@ -4,6 +4,7 @@ set(MODULE_PYTHON_SCRIPTS
   __main__.py
   anatomy/__init__.py
   anatomy/atlas.py
+  anatomy/describing.py
   anatomy/description.py
   anatomy/duplicates.py
   anatomy/gauges.py
@@ -11,8 +12,8 @@ set(MODULE_PYTHON_SCRIPTS
   anatomy/least_thickness.py
   anatomy/measurements.py
   anatomy/mouths.py
-  anatomy/naming.py
   anatomy/probes.py
+  anatomy/recipes.py
   anatomy/thin_spots.py
   anatomy/untangle.py
   cli/__init__.py
@@ -145,8 +146,10 @@ set(MODULE_PYTHON_SCRIPTS
   runtime/files.py
   runtime/ledger.py
   runtime/locks.py
+  runtime/names.py
   runtime/outputs.py
   runtime/progress.py
+  runtime/records.py
   runtime/tables.py
   runtime/workers.py
   sampling/__init__.py
@@ -199,9 +202,6 @@ set(MODULE_PYTHON_SCRIPTS
 set(MODULE_PYTHON_RESOURCES
   assets/heart.json
   assets/heart_atlas.npz
-  assets/heart_measurements.json
-  assets/heart_solver.json
-  assets/heart_walls.json
   assets/labels.json
   assets/models/dependent/atlas.npz
   assets/models/dependent/composer.npz

@@ -10,7 +10,7 @@ from common import report
 
 from VirtualChimaeraLib.anatomy.untangle import untangler_of
 from VirtualChimaeraLib.evaluation.folds import FOLDS, assign_folds
-from VirtualChimaeraLib.evaluation.trial import Truth, generalisation
+from VirtualChimaeraLib.evaluation.trial import RealShape, generalisation
 from VirtualChimaeraLib.geometry.similarity import Similarity
 from VirtualChimaeraLib.models.linear.completion import complete
 from VirtualChimaeraLib.models.linear.generators import PcaGenerator, TaperedGenerator, space_of
@@ -24,7 +24,7 @@ def load(studies):
     members = members_of(studies, include_review=False)
     run = Run(settings_for(members, "default", 0, None, None))
     subjects, sources = subjects_of(members, run.settings), [str(study.path) for study, _ in members]
-    truths = np.array([Truth(subject.id, *study.positions(subject)) for study, subject in members])
+    truths = np.array([RealShape(subject.id, *study.positions(subject)) for study, subject in members])
     return subjects, truths, assign_folds(subjects, sources, 0), np.array(sources), run
 
 

@@ -14,7 +14,7 @@ from common import WORK, mixed_study, report
 from training_step import compare
 
 from VirtualChimaeraLib.models.networks.generators import IndependentGenerator
-from VirtualChimaeraLib.models.parts import PartExamples, PartFrame, Subjects, part_errors_mm
+from VirtualChimaeraLib.models.parts import PartExamples, PartFrame, TrainingShapes, part_errors_mm
 from VirtualChimaeraLib.models.settings import Run
 from VirtualChimaeraLib.workflows.training import members_of, settings_for, subjects_of
 
@@ -24,7 +24,7 @@ def error_mm(rows, unseen, coarse):
     shared = np.concatenate(
         [np.isin(unseen.layout.vertices[own], coarse.vertices[coarse.rows[p]]) for p, own in unseen.layout.rows.items()]
     )
-    return np.nanmean(part_errors_mm(Subjects(unseen.layout, unseen.points, unseen.observed & shared), rows))
+    return np.nanmean(part_errors_mm(TrainingShapes(unseen.layout, unseen.points, unseen.observed & shared), rows))
 
 
 def reconstructed(generator, unseen):

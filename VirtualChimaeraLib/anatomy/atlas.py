@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from itertools import combinations
 from pathlib import Path
@@ -12,10 +12,12 @@ import numpy as np
 
 from ..geometry.mesh import RegionMesh
 from ..geometry.similarity import mirror_image, radius_of
-from ..runtime.archive import conforms, expect, read_archive, unpacking, write_archive
+from ..runtime.archive import expect, read_archive, unpacking, write_archive
 from ..runtime.arrays import Array
 from ..runtime.errors import blaming
 from ..runtime.files import replacing
+from ..runtime.records import to_json
+from .describing import stored_anatomy
 from .description import ASSETS, Anatomy
 
 if TYPE_CHECKING:
@@ -24,15 +26,6 @@ if TYPE_CHECKING:
 
 ATLAS_FILE = "atlas.npz"
 _LEAST_SHOWN = 0.1
-_ANATOMY = {
-    "name": str,
-    "parts": {str: [str]},
-    "chambers": {str: str},
-    "pools": [str],
-    "vessels": {str: str},
-    "openings": {str: str},
-    "colours": {str: [float]},
-}
 _DIMENSIONS = {
     **dict.fromkeys(("inside", "outside", "tetrahedron_regions", "landmarks"), 1),
     **dict.fromkeys(("points", "triangles", "interior", "tetrahedra"), 2),
@@ -133,7 +126,7 @@ class Atlas:
             "landmarks": self.landmarks.astype(index),
             "examples": self.examples.astype(np.float16),
         }
-        write_archive(path, "atlas", {"anatomy": asdict(self.anatomy)}, arrays)
+        write_archive(path, "atlas", {"anatomy": to_json(self.anatomy)}, arrays)
 
 
 def load_atlas(path: str | Path | None = None) -> Atlas:
@@ -146,11 +139,10 @@ def load_atlas(path: str | Path | None = None) -> Atlas:
 def _load(path: Path, modified_ns: int) -> Atlas:
     description, stored = read_archive(path, "atlas")
     with unpacking(path, "atlas"), blaming(path):
-        expect(conforms(description, {"anatomy": _ANATOMY}), set(stored) == set(_DIMENSIONS))
-        expect(set(description["anatomy"]) <= {*_ANATOMY, "unmeasured"})
+        expect(set(stored) == set(_DIMENSIONS))
         expect(*(array.ndim == _DIMENSIONS[name] and array.shape[1:2] != (0,) for name, array in stored.items()))
         expect(stored["points"].shape[1] == stored["interior"].shape[1] == stored["examples"].shape[2] == 3)
-        anatomy = Anatomy(**description["anatomy"])
+        anatomy = stored_anatomy(description.get("anatomy"))
         arrays = {
             name: np.array(a, float if a.dtype.kind == "f" else np.int64, order="C") for name, a in stored.items()
         }
@@ -164,7 +156,7 @@ def _load(path: Path, modified_ns: int) -> Atlas:
 
 def _check(atlas: Atlas) -> None:
     """Compiled libraries trust the indices that they are given."""
-    mesh, anatomy, regions = atlas.mesh, atlas.anatomy, len(atlas.mesh.regions)
+    mesh, regions = atlas.mesh, len(atlas.mesh.regions)
     ranges = [
         (mesh.triangles, (len(mesh.inside), 3), len(mesh.points)),
         (mesh.inside, mesh.outside.shape, regions),
@@ -173,10 +165,8 @@ def _check(atlas: Atlas) -> None:
         (atlas.tetrahedron_regions, (len(atlas.tetrahedra),), regions),
         (atlas.landmarks, atlas.examples.shape[1:2], len(mesh.points)),
     ]
-    named = [*anatomy.chambers.values(), *anatomy.pools, *anatomy.vessels.values(), *anatomy.vessels, *anatomy.openings]
     expect(
         *(a.size and a.shape == shape and a.dtype.kind == "i" for a, shape, _ in ranges),
         *(((a >= 0) & (a < end)).all() for a, _, end in ranges),
         np.isfinite(atlas.nodes).all() and np.isfinite(atlas.examples).all(),
-        set(named) <= set(mesh.regions) and set(anatomy.chambers) <= set(anatomy.parts) == set(anatomy.colours),
     )

@@ -1,40 +1,82 @@
-"""An organ's description: the only place that says what its regions mean."""
+"""An organ's description: the only place that says what its regions mean. Each atlas embeds one."""
 
-import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from ..geometry.mesh import OUTSIDE
 from ..runtime.errors import InputError
 from ..runtime.files import file_stem
+from .recipes import Recipe, surfaces_of
 
 ASSETS = Path(__file__).parents[1] / "assets"
+HEART = "heart"
 MOST_REGIONS = 60
+
+
+@dataclass(frozen=True)
+class ThickWall:
+    """A ventricle's wall, whose apical four fifths have a least thickness of their own."""
+
+    least_mm: float
+    valve: str  # at its base
+    pool: str
+
+
+@dataclass(frozen=True)
+class Walls:
+    least_mm: float = 0.5  # for a shape that is at least as large as the atlas
+    thick: dict[str, ThickWall] = field(default_factory=dict)  # by region
+
+
+@dataclass(frozen=True)
+class Extent:
+    """A piece of the organ that can be exported alone."""
+
+    parts: list[str]
+    without: list[str] = field(default_factory=list)  # regions of those parts
+
+
+@dataclass(frozen=True)
+class SolverRoles:
+    myocardium: list[str] = field(default_factory=list)  # walls whose outside is the epicardium
+    blind_ends: list[str] = field(default_factory=list)  # lids through which nothing flows
+    ventricles: dict[str, str] = field(default_factory=dict)  # wall -> pool, for fibres; the first has the septum
+    extents: dict[str, Extent] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Anatomy:
     name: str
     parts: dict[str, list[str]]  # part -> its regions; the first part anchors composition
-    chambers: dict[str, str]  # part -> the region whose volume is reported for it
-    pools: list[str]  # regions that hold fluid
-    vessels: dict[str, str]  # pool that goes on beyond the atlas -> the lid that ends it
-    openings: dict[str, str]  # lid -> the pool that it closes
-    colours: dict[str, list[float]]  # part -> red, green, blue in 0..1
-    unmeasured: list[str] = field(default_factory=list)  # measurements that need a surface which the atlas lacks
+    chambers: dict[str, str] = field(default_factory=dict)  # part -> the region whose volume is reported for it
+    pools: list[str] = field(default_factory=list)  # regions that hold fluid
+    vessels: dict[str, str] = field(default_factory=dict)  # pool that goes on beyond the atlas -> the lid that ends it
+    openings: dict[str, str] = field(default_factory=dict)  # lid -> the pool that it closes
+    valves: list[str] = field(default_factory=list)
+    colours: dict[str, list[float]] = field(default_factory=dict)  # part -> red, green, blue in 0..1
+    walls: Walls = field(default_factory=Walls)
+    measurements: dict[str, Recipe] = field(default_factory=dict)  # beside the chambers' volumes
+    landmarks: dict[str, Recipe] = field(default_factory=dict)
+    solver: SolverRoles = field(default_factory=SolverRoles)
+    unmeasured: list[str] = field(default_factory=list)  # measurements and landmarks whose surfaces the atlas lacks
+    extends: str = ""  # the bundled description, if any, whose later measurements and landmarks this one gains
 
     def __post_init__(self) -> None:
-        # These names go into file names, solvers' decks and pages.
-        for name in (self.name, *self.parts, *self.regions):
+        # These names go into file names, tables, solvers' decks and pages.
+        for name in (self.name, *self.parts, *self.regions, *self.measurements, *self.landmarks, *self.solver.extents):
             if not re.fullmatch(r"[a-z][a-z0-9_]{0,47}", name) or file_stem(name) != name:
                 raise InputError(f"'{name}' cannot name an organ or a part. Use a short word of a to z, digits and _.")
-        if not 2 <= len(self.regions) - 1 <= MOST_REGIONS or any(OUTSIDE in own for own in self.parts.values()):
+        has_outside = any(OUTSIDE in regions for regions in self.parts.values())
+        if has_outside or not 2 <= len(self.regions) - 1 <= MOST_REGIONS:
             raise InputError(
                 f"An atlas has 2 to {MOST_REGIONS} regions, and none is called {OUTSIDE}. Check the labels."
             )
+
+    @property
+    def is_heart(self) -> bool:
+        return self.extends == HEART
 
     @property
     def regions(self) -> tuple[str, ...]:
@@ -50,20 +92,25 @@ class Anatomy:
         """part -> the measurement of its chamber."""
         return {part: f"{part}_volume_ml" for part in self.chambers}
 
-    def measurements(self) -> dict[str, list[Any]]:
-        """By name: the kind of gauge, and its arguments."""
-        volumes = {name: ["volume", self.chambers[part]] for part, name in self.volume_names.items()}
-        known = json.loads((ASSETS / "heart_measurements.json").read_bytes())
-        return volumes | {
-            name: gauge
-            for name, gauge in known.items()
-            if name not in self.unmeasured and all(a in self.regions for a in gauge[1:] if isinstance(a, str))
-        }
+    @property
+    def recipes(self) -> dict[str, Recipe]:
+        """Every measurement by name, in the order of a table's columns. The chambers' volumes come first."""
+        volumes: dict[str, Recipe] = {name: ["volume", self.chambers[part]] for part, name in self.volume_names.items()}
+        return volumes | self.measurements
+
+    def shown_with(self, measured: Iterable[str]) -> list[str]:
+        """The measurements that rest on no other surfaces than some `measured` ones do.
+
+        So a subject or a model that is older than a measurement can still be known to show it.
+        """
+        surfaces = {name: set(surfaces_of(recipe)) for name, recipe in self.recipes.items()}
+        seen = {surface for name in measured for surface in surfaces.get(name, ())}
+        return [name for name, needed in surfaces.items() if needed <= seen]
 
     def weighed_walls(self, parts: Collection[str]) -> dict[str, str]:
         """The measurement of each wall's mass in some parts -> that wall."""
         regions = {region for part in parts for region in self.parts[part]}
-        masses = {name: gauge[1] for name, gauge in self.measurements().items() if gauge[0] == "mass"}
+        masses = {name: str(recipe[1]) for name, recipe in self.measurements.items() if recipe[0] == "mass"}
         return {name: wall for name, wall in masses.items() if wall in regions}
 
     def unseen_walls(self, parts: Collection[str], measured: Collection[str]) -> list[str]:
@@ -79,8 +126,7 @@ class Anatomy:
 
     def shade_of(self, region: str) -> list[float]:
         """The part's colour, and paler for a pool, so that it shows against its wall."""
-        return [0.35 + 0.65 * value if region in self.pools else value for value in self.colour_of(region)]
-
-
-def heart_anatomy() -> Anatomy:
-    return Anatomy(**json.loads((ASSETS / "heart.json").read_bytes()))
+        colour = self.colour_of(region)
+        if region in self.pools:
+            return [0.35 + 0.65 * value for value in colour]
+        return colour

@@ -13,9 +13,7 @@ _LEAST_OBSERVED = 0.5
 class Ruler:
     def __init__(self, atlas: Atlas) -> None:
         self._atlas = atlas
-        self._gauges = {
-            name: KINDS[kind](atlas.mesh, *rest) for name, (kind, *rest) in atlas.anatomy.measurements().items()
-        }
+        self._gauges = {name: KINDS[kind](atlas.mesh, *rest) for name, (kind, *rest) in atlas.anatomy.recipes.items()}
         self.names = list(self._gauges)
 
     def measure(self, points: Array, names: Iterable[str] | None = None) -> dict[str, float]:

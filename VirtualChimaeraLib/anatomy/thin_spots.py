@@ -52,9 +52,9 @@ def _facing_surfaces(atlas: Atlas) -> Iterator[tuple[Array, Array]]:
     for space in spaces:
         yield mesh.vertices_of([space]), np.concatenate([mesh.boundary([other]) for other in spaces if other != space])
     # A ventricle's wall must also be thick enough by itself, where another wall joins it.
-    for wall, pool, _, is_limited in thick_walls(mesh):
+    for wall, limit, is_limited in thick_walls(atlas):
         joints = np.concatenate([mesh.interface(other, wall) for other in mesh.regions if other not in (wall, *spaces)])
-        joints, lining = joints[is_limited[joints].any(axis=1)], mesh.interface(pool, wall)
+        joints, lining = joints[is_limited[joints].any(axis=1)], mesh.interface(limit.pool, wall)
         if len(joints):
             yield np.unique(joints), lining
             vertices = np.unique(lining[is_limited[lining]])

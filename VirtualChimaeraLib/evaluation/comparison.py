@@ -11,7 +11,7 @@ from ..geometry.similarity import rigid_distance
 from ..runtime.arrays import Array
 from . import QUANTILES
 from .scores import acceptance_rate
-from .trial import Truth
+from .trial import RealShape
 
 LEAST_REAL = 3
 LEAST_COVERAGE = 0.5
@@ -62,7 +62,7 @@ def correlations(
     ]
 
 
-def distances_mm(atlas: Atlas, shapes: Array, truths: Sequence[Truth]) -> dict[str, dict[int, Array]]:
+def distances_mm(atlas: Atlas, shapes: Array, truths: Sequence[RealShape]) -> dict[str, dict[int, Array]]:
     """region -> subject -> the distance from each of the (S, L, 3) `shapes`, given at the atlas's landmarks."""
     found: dict[str, dict[int, Array]] = {}
     for index, truth in enumerate(truths):
@@ -73,7 +73,7 @@ def distances_mm(atlas: Atlas, shapes: Array, truths: Sequence[Truth]) -> dict[s
     return found
 
 
-def shape_figures(atlas: Atlas, shapes: Array, truths: Sequence[Truth]) -> dict[str, dict[str, Any]]:
+def shape_figures(atlas: Atlas, shapes: Array, truths: Sequence[RealShape]) -> dict[str, dict[str, Any]]:
     """By region. Coverage is the share of subjects that are some heart's nearest, of as many as could be."""
     figures = {}
     for region, by_subject in distances_mm(atlas, shapes, truths).items():
@@ -87,7 +87,7 @@ def shape_figures(atlas: Atlas, shapes: Array, truths: Sequence[Truth]) -> dict[
     return figures
 
 
-def closeness(atlas: Atlas, shapes: Array, truths: Sequence[Truth]) -> tuple[dict[str, Any], dict[int, str]]:
+def closeness(atlas: Atlas, shapes: Array, truths: Sequence[RealShape]) -> tuple[dict[str, Any], dict[int, str]]:
     """How near each heart comes to a subject, over all that the subject shows, and which are as good as copies.
 
     Hearts go by their index. Whom each copies is returned apart, as the figures are for passing on.

@@ -12,13 +12,13 @@ from ..models.composition.composer import Composer
 from ..models.composition.seams import rigidly_aligned
 from ..models.interface import Generator, generator_class
 from ..models.linear.generators import TaperedGenerator
-from ..models.parts import LEAST_SUBJECTS, Subjects
+from ..models.parts import LEAST_SUBJECTS, TrainingShapes
 from ..models.settings import Run
 from ..runtime.arrays import Array
 from ..runtime.files import replacing
 from ..runtime.progress import Update
 from ..sampling.shapes import ShapeMaker
-from .trial import Truth, generalisation, sampled, seam_gaps
+from .trial import RealShape, generalisation, sampled, seam_gaps
 
 FOLDS = 3
 COMPLETE_SHARE = 122 / 422  # of the paper's training subjects
@@ -30,24 +30,26 @@ AT_PCA_SIZE = "tapered partial, at pca's size"
 SEAMS = "seams"
 
 
-def assign_folds(subjects: Subjects, sources: Sequence[str], seed: int) -> Array:
+def assign_folds(subjects: TrainingShapes, sources: Sequence[str], seed: int) -> Array:
     """Each subject's fold, with every source and every set of parts spread evenly."""
     order = np.random.default_rng(seed).permutation(len(subjects))
     kinds = [(source, shown.tobytes()) for source, shown in zip(sources, subjects.parts_shown, strict=True)]
     return np.argsort(sorted(order, key=kinds.__getitem__)) % FOLDS
 
 
-def with_emulated_gaps(subjects: Subjects, seed: int) -> Subjects:
+def with_emulated_gaps(subjects: TrainingShapes, seed: int) -> TrainingShapes:
     """The paper's partial overlap: 29% stay complete, and each of the others keeps one part."""
     order, observed = np.random.default_rng(seed).permutation(len(subjects)), subjects.observed.copy()
     spans = list(subjects.layout.rows.values())
     for rank, index in enumerate(order[max(round(COMPLETE_SHARE * len(subjects)), LEAST_SUBJECTS) :]):
         kept = spans[rank % len(spans)]
         observed[index, : kept.start] = observed[index, kept.stop :] = False
-    return Subjects(subjects.layout, subjects.points, observed)
+    return TrainingShapes(subjects.layout, subjects.points, observed)
 
 
-def run_fold(known: Subjects, truths: Sequence[Truth], samples: int, run: Run, folder: Path) -> dict[str, Any]:
+def run_fold(
+    known: TrainingShapes, truths: Sequence[RealShape], samples: int, run: Run, folder: Path
+) -> dict[str, Any]:
     """Results by method. Each is kept in `folder` as it is finished, and not made again."""
     seed, layout = run.settings.seed, known.layout
     data = {
@@ -84,7 +86,7 @@ def run_fold(known: Subjects, truths: Sequence[Truth], samples: int, run: Run, f
 
     def seams() -> dict[str, Any]:
         source, rng = generator("independent complete"), np.random.default_rng(seed)
-        unseen = Subjects.of(layout, ((truth.points, truth.observed) for truth in truths))
+        unseen = TrainingShapes.of(layout, ((truth.points, truth.observed) for truth in truths))
         codes = {
             "reconstructed": source.encode(unseen[unseen.complete]),
             "drawn": rng.uniform(-2, 2, (samples, source.size)),

@@ -12,7 +12,7 @@ from ..anatomy.untangle import untangler_of
 from ..geometry.similarity import Similarity, rigid_distance
 from ..models.composition.seams import rigidly_aligned, seam_hausdorff_mm
 from ..models.interface import Generator
-from ..models.parts import Subjects
+from ..models.parts import TrainingShapes
 from ..runtime.arrays import Array
 from ..runtime.progress import Meter, Progress, silent
 from ..sampling.drawing import Drawer
@@ -25,7 +25,7 @@ _SPECIFICITY_STRIDE = 8  # a mean over every eighth vertex is as good, and there
 
 
 @dataclass(frozen=True, eq=False)
-class Truth:
+class RealShape:
     """An unseen subject on the whole atlas."""
 
     id: str
@@ -40,11 +40,11 @@ class Truth:
 
 
 def generalisation(
-    maker: ShapeMaker[Generator], truths: Sequence[Truth], progress: Progress = silent, *, f1: bool = True
+    maker: ShapeMaker[Generator], truths: Sequence[RealShape], progress: Progress = silent, *, f1: bool = True
 ) -> dict[str, dict[str, list[float]]]:
     """region -> subject -> distance in mm, and the F1 scores if asked. Each region is rigidly aligned on its own."""
     layout = maker.generator.layout
-    codes = maker.generator.encode(Subjects.of(layout, ((truth.points, truth.observed) for truth in truths)))
+    codes = maker.generator.encode(TrainingShapes.of(layout, ((truth.points, truth.observed) for truth in truths)))
     errors: dict[str, dict[str, list[float]]] = {}
     for truth, code in Meter("Reconstructing subjects", len(truths), progress).over(zip(truths, codes, strict=True)):
         shape = untangler_of(layout.atlas)(maker.welded(code))
@@ -59,7 +59,7 @@ def generalisation(
     return errors
 
 
-def sampled(maker: ShapeMaker, truths: Sequence[Truth], count: int, seed: int) -> dict[str, dict[str, Any]]:
+def sampled(maker: ShapeMaker, truths: Sequence[RealShape], count: int, seed: int) -> dict[str, dict[str, Any]]:
     """For each way of sampling: each shape's measurements, its distance to the nearest unseen subject, and redraws."""
     atlas, results = maker.generator.layout.atlas, {}
     volumes = list(atlas.anatomy.volume_names.values())

@@ -49,6 +49,11 @@ class RegionMesh:
         inner, outer = self.sides_in(regions)
         return np.unique(self.triangles[inner | outer])
 
+    def touching_regions(self) -> set[frozenset[str]]:
+        """The pairs of regions that have a triangle between them."""
+        sides = np.unique(np.column_stack([self.inside, self.outside]), axis=0)
+        return {frozenset((self.regions[inner], self.regions[outer])) for inner, outer in sides}
+
     def volumes_ml(self) -> dict[str, float]:
         """The signed volume of every region but the outside."""
         points = self.points.astype(float)

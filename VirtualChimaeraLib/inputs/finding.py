@@ -11,7 +11,7 @@ from .kinds import Kind, kind_of
 from .manifests import subjects_in_manifest
 from .schemes import Scheme
 from .sources import with_sources
-from .subject_files import SubjectInput
+from .subject_files import SubjectFiles
 
 MOST_SUBJECTS = 100_000
 _MOST_ID_BYTES = 200
@@ -19,7 +19,7 @@ _MOST_ID_BYTES = 200
 
 def find_subjects(
     inputs: Iterable[Path], scheme: Scheme, pass_over: PassOver = lambda path, reason: None
-) -> list[SubjectInput]:
+) -> list[SubjectFiles]:
     """`pass_over` hears of every file or folder among the inputs that no subject uses."""
     subjects, loose = [], dict[Path, list[Path]]()
     for path in dict.fromkeys(inputs):
@@ -37,13 +37,13 @@ def find_subjects(
     return _checked(with_sources(subjects))
 
 
-def _checked(subjects: list[SubjectInput]) -> list[SubjectInput]:
+def _checked(subjects: list[SubjectFiles]) -> list[SubjectFiles]:
     if not subjects:
         raise InputError("No subjects were given. Name at least one file, folder or manifest.")
     if len(subjects) > MOST_SUBJECTS:
         raise InputError(f"There are more than {MOST_SUBJECTS:,} subjects. Register them into several studies.")
     subjects = [replace(subject, id=subject.id.strip() or "subject") for subject in subjects]  # as tables would
-    first: dict[str, SubjectInput] = {}
+    first: dict[str, SubjectFiles] = {}
     for subject in subjects:
         with blaming(subject.place):
             check_id(subject.id)

@@ -12,7 +12,7 @@ from ..runtime.archive import is_description
 from ..runtime.errors import InputError
 from .kinds import Kind, data_files_of, kind_of, stem_of, why_unusable
 from .schemes import Scheme, names_something_else
-from .subject_files import SubjectInput
+from .subject_files import SubjectFiles
 
 PassOver = Callable[[Path, str], None]  # hears of a file or folder that is not used, and why
 Files = dict[Path, str]  # each with the part that its name gives, or ""
@@ -22,7 +22,7 @@ _RESULTS = ("study.json", "model.json", "provenance.json", "manifest.json", "met
 _MOST_LABELS = 200  # an image with more values is a scan
 
 
-def subjects_in_folder(root: Path, scheme: Scheme, pass_over: PassOver, *, is_one: bool = False) -> list[SubjectInput]:
+def subjects_in_folder(root: Path, scheme: Scheme, pass_over: PassOver, *, is_one: bool = False) -> list[SubjectFiles]:
     """With `is_one`, the folder is said to be one subject's."""
     reasons = Counter[str]()
 
@@ -95,7 +95,7 @@ def _usable(files: list[Path], pass_over: PassOver) -> list[Path]:
     return usable
 
 
-def _subjects_of_one_folder(files: list[Path], scheme: Scheme, pass_over: PassOver, is_one: bool) -> list[SubjectInput]:
+def _subjects_of_one_folder(files: list[Path], scheme: Scheme, pass_over: PassOver, is_one: bool) -> list[SubjectFiles]:
     """Files that are named only after parts make the folder a subject. Its other files may be other organs."""
     folder, groups = files[0].absolute().parent, _groups(files, scheme)
     if not (parts := groups.pop(("", None), None)):
@@ -109,7 +109,7 @@ def _subjects_of_one_folder(files: list[Path], scheme: Scheme, pass_over: PassOv
                 pass_over(file, "taken for a scan or another organ, beside files that are named after parts")
     if of_others:
         return subjects_of_files(sorted([*parts, *of_others]), scheme)
-    return [SubjectInput(folder.name, parts, scheme, str(folder))]
+    return [SubjectFiles(folder.name, parts, scheme, str(folder))]
 
 
 def _is_another_subject(file: Path, scheme: Scheme) -> bool:
@@ -129,12 +129,12 @@ def _is_another_subject(file: Path, scheme: Scheme) -> bool:
     return False
 
 
-def subjects_of_files(files: list[Path], scheme: Scheme) -> list[SubjectInput]:
+def subjects_of_files(files: list[Path], scheme: Scheme) -> list[SubjectFiles]:
     """Files of one folder as subjects. Those named after parts of the same subject go together."""
     folder, subjects = files[0].absolute().parent, []
     for (owner, _), members in _groups(files, scheme).items():
         name = stem_of(next(iter(members))) if len(members) == 1 else owner or folder.name
-        subjects.append(SubjectInput(name, members, scheme, str(folder)))
+        subjects.append(SubjectFiles(name, members, scheme, str(folder)))
     return subjects
 
 

@@ -9,12 +9,12 @@ from ..runtime.tables import read_table
 from .covariates import typed_covariates
 from .folders import PassOver, subjects_in_folder, subjects_of_files
 from .schemes import Scheme
-from .subject_files import SubjectInput
+from .subject_files import SubjectFiles
 
 OWN_COLUMNS = ("id", "file", "labels", "source", "image")  # any other is a covariate
 
 
-def subjects_in_manifest(path: Path, scheme: Scheme, pass_over: PassOver) -> list[SubjectInput]:
+def subjects_in_manifest(path: Path, scheme: Scheme, pass_over: PassOver) -> list[SubjectFiles]:
     rows = read_table(path, ["file"])
     if not rows:
         raise InputError("it lists no subjects. Add a row for each.")
@@ -41,7 +41,7 @@ def subjects_in_manifest(path: Path, scheme: Scheme, pass_over: PassOver) -> lis
     return subjects
 
 
-def _subject_of(row: Mapping[str, str], manifest: Path, scheme: Scheme, pass_over: PassOver) -> SubjectInput:
+def _subject_of(row: Mapping[str, str], manifest: Path, scheme: Scheme, pass_over: PassOver) -> SubjectFiles:
     if not row["file"]:
         raise InputError("the file is missing. Fill it in, or delete the row.")
     own_scheme = Scheme.parse(row["labels"], scheme.anatomy) if row.get("labels") else scheme

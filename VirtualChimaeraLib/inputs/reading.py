@@ -20,7 +20,7 @@ from .kinds import Kind, data_files_of, kind_of, stem_of
 from .markups import read_markups
 from .schemes import Label, Scheme
 from .segmentation import Patch, Segmentation
-from .subject_files import SubjectInput
+from .subject_files import SubjectFiles
 from .surfaces import Surface, evidence_of_surfaces, read_surface
 
 
@@ -32,7 +32,7 @@ class Placement:
     observed: Array
 
 
-def read_subject(subject: SubjectInput, atlas: Atlas | None) -> Evidence | Placement:
+def read_subject(subject: SubjectFiles, atlas: Atlas | None) -> Evidence | Placement:
     """Errors say what is wrong and name no path, so that a study can keep them."""
     files, scheme = subject.files, subject.scheme
     if not all(map(Path.is_file, files)):

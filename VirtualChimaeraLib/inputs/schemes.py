@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from ..anatomy.description import ASSETS, Anatomy, heart_anatomy
+from ..anatomy.describing import heart_anatomy
+from ..anatomy.description import ASSETS, Anatomy
 from ..runtime.errors import InputError
 
 # The regions that one label covers together. Empty for a label that is to be ignored.
@@ -104,7 +105,7 @@ class Scheme:
         meanings = {}
         for key, name in pairs.items():
             structure = () if name.strip().lower() == IGNORE else structure_named(name.strip(), anatomy)
-            if structure is None and anatomy.name == "heart" and structure_named(name.strip(), heart_anatomy()):
+            if structure is None and anatomy.is_heart and structure_named(name.strip(), heart_anatomy()):
                 structure = ()  # a lab's own heart atlas need not have every region of a scheme
             if structure is None:
                 regions = ", ".join(anatomy.labelled_regions)
@@ -175,7 +176,7 @@ def pairs_in(text: str) -> dict[str, str]:
 def _unclear(labels: Sequence[Label], anatomy: Anatomy) -> InputError:
     listed = ", ".join(f"{label} ({label.size})" for label in labels[:_MOST_LISTED])
     more = f" and {len(labels) - _MOST_LISTED} more" if len(labels) > _MOST_LISTED else ""
-    remedy = f"Name a label scheme ({', '.join(scheme_names())}) or give" if anatomy.name == "heart" else "Give"
+    remedy = f"Name a label scheme ({', '.join(scheme_names())}) or give" if anatomy.is_heart else "Give"
     example = next(iter(anatomy.chambers.values()), anatomy.regions[1])
     return InputError(
         f"it is unclear which part these labels are: {listed}{more}. "

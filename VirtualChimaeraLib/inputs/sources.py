@@ -8,14 +8,14 @@ from functools import cache
 from pathlib import Path
 
 from .kinds import stem_of
-from .subject_files import SubjectInput
+from .subject_files import SubjectFiles
 
 _PATIENT = re.compile(r"sub-[a-z\d]+|(patient|pat|pt|p|subject|subj|sub|case)[-_ ]?\d+", re.IGNORECASE)
 _PATIENT_LEVELS = 3  # as in BIDS: sub-01/ses-1/anat
 _FEW = 4  # subjects in one patient's folder, such as two phases of two visits
 
 
-def with_sources(subjects: list[SubjectInput]) -> list[SubjectInput]:
+def with_sources(subjects: list[SubjectFiles]) -> list[SubjectFiles]:
     """Subjects that no manifest lists get the folder above their patient's, where there is one."""
     names = defaultdict[Path, list[str]](list)  # of the subjects anywhere under each folder
     for subject in subjects:

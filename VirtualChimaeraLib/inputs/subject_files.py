@@ -11,7 +11,7 @@ from .schemes import Scheme
 
 
 @dataclass(frozen=True)
-class SubjectInput:
+class SubjectFiles:
     id: str
     files: dict[Path, str]  # each with the name of the part that its file name gives, or ""
     scheme: Scheme

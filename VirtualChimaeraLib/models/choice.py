@@ -7,7 +7,7 @@ import numpy as np
 
 from ..runtime.progress import Update
 from .interface import Generator, generator_class
-from .parts import LEAST_SUBJECTS, Subjects, part_errors_mm
+from .parts import LEAST_SUBJECTS, TrainingShapes, part_errors_mm
 from .settings import Run
 
 NETWORK_SUBJECTS = 100  # with fewer, the networks are too far behind to be worth minutes of trial
@@ -15,7 +15,7 @@ _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.25, 40
 _TRIAL_STEPS = 0.3  # of the full schedule
 
 
-def choose_generator(subjects: Subjects, run: Run) -> tuple[str, str]:
+def choose_generator(subjects: TrainingShapes, run: Run) -> tuple[str, str]:
     """The name of the generator that best reconstructs subjects it has not seen, and a sentence that says why."""
     held_out = subjects.held_out(min(_HELD_OUT_SHARE, _MOST_HELD_OUT / len(subjects)), run.settings.seed)
     known, unseen = subjects[~held_out], subjects[held_out]
@@ -46,5 +46,5 @@ def choose_generator(subjects: Subjects, run: Run) -> tuple[str, str]:
     return ranking[0], f"Chose {ranking[0]}, which best reconstructs {len(unseen)} held-out subjects: {scores}{notes}."
 
 
-def _error_mm(generator: Generator, subjects: Subjects) -> float:
+def _error_mm(generator: Generator, subjects: TrainingShapes) -> float:
     return float(np.nanmean(part_errors_mm(subjects, generator.decode(generator.encode(subjects)))))

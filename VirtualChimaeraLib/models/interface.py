@@ -11,7 +11,7 @@ from ..runtime.errors import InputError
 from .settings import Run
 
 if TYPE_CHECKING:
-    from .parts import Subjects
+    from .parts import TrainingShapes
 
 
 class Decoder(Protocol):
@@ -29,17 +29,17 @@ class Generator(Decoder, Protocol):
     """A decoder that is learnt. Standard normal codes give the training population."""
 
     @classmethod
-    def train(cls, subjects: "Subjects", run: Run) -> Self: ...
+    def train(cls, subjects: "TrainingShapes", run: Run) -> Self: ...
 
     @classmethod
     def from_arrays(cls, layout: Layout, arrays: Mapping[str, Array]) -> Self: ...
 
     def arrays(self) -> dict[str, Array]: ...
 
-    def encode(self, subjects: "Subjects") -> Array:
+    def encode(self, subjects: "TrainingShapes") -> Array:
         """(S, size), from what was observed: the codes that reconstruct it best."""
 
-    def likely_codes(self, subjects: "Subjects") -> Array:
+    def likely_codes(self, subjects: "TrainingShapes") -> Array:
         """Likewise, the codes that best stand for the whole subjects in their population."""
 
     def part_modes(self, part: str) -> Array:

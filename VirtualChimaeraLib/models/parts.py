@@ -17,7 +17,7 @@ _NOISE = 0.005  # of the atlas's radius
 
 
 @dataclass(frozen=True, eq=False)
-class Subjects:
+class TrainingShapes:
     """Training data on the rows of a layout. Positions that were not observed are never read."""
 
     layout: Layout
@@ -25,7 +25,7 @@ class Subjects:
     observed: Array  # (S, N) false on all rows of a part that the subject does not show
 
     @classmethod
-    def of(cls, layout: Layout, fits: Iterable[tuple[Array, Array]]) -> "Subjects":
+    def of(cls, layout: Layout, fits: Iterable[tuple[Array, Array]]) -> "TrainingShapes":
         """From each subject's (V, 3) positions and (V,) observed mask on the whole atlas."""
         points, masks = [], []
         for positions, observed in fits:
@@ -42,11 +42,11 @@ class Subjects:
     def __len__(self) -> int:
         return len(self.points)
 
-    def __getitem__(self, index: Array) -> "Subjects":
-        return Subjects(self.layout, self.points[index], self.observed[index])
+    def __getitem__(self, index: Array) -> "TrainingShapes":
+        return TrainingShapes(self.layout, self.points[index], self.observed[index])
 
-    def joined(self, others: "Subjects") -> "Subjects":
-        return Subjects(
+    def joined(self, others: "TrainingShapes") -> "TrainingShapes":
+        return TrainingShapes(
             self.layout, np.vstack([self.points, others.points]), np.vstack([self.observed, others.observed])
         )
 
@@ -77,7 +77,7 @@ class Subjects:
         return chosen
 
 
-def part_errors_mm(subjects: Subjects, rows: Array) -> Array:
+def part_errors_mm(subjects: TrainingShapes, rows: Array) -> Array:
     """(S, parts): the mean distance over what was observed, each part rigidly aligned; not a number if unseen."""
     errors = np.full(subjects.parts_shown.shape, np.nan)
     for column, (part, span) in enumerate(subjects.layout.rows.items()):
@@ -129,7 +129,7 @@ class PartExamples:
     observed: Array  # (S, V)
 
     @classmethod
-    def of(cls, subjects: Subjects, part: str, frame: PartFrame) -> "PartExamples":
+    def of(cls, subjects: TrainingShapes, part: str, frame: PartFrame) -> "PartExamples":
         shown = subjects[subjects.showing(part)]
         offsets = np.array([frame.offsets(*subject) for subject in zip(shown.points, shown.observed, strict=True)])
         return cls(offsets.reshape(-1, *frame.points.shape), shown.observed[:, frame.rows])

@@ -45,7 +45,7 @@ def overlaps(mesh: RegionMesh, segmentation: Segmentation, anatomy: Anatomy) -> 
 def labelled_figures(segmentation: Segmentation, anatomy: Anatomy) -> dict[str, float]:
     """What the labels themselves measure: `lv_labelled_volume_ml` for `lv_volume_ml`, and likewise for a mass."""
     figures = {}
-    for name, (kind, region, *density) in anatomy.measurements().items():
+    for name, (kind, region, *density) in anatomy.recipes.items():
         if kind in ("volume", "mass") and (mask := segmentation.masks.get((region,))) is not None:
             part, _, rest = name.rpartition(f"_{kind}")
             amount = np.count_nonzero(mask) * segmentation.grid.voxel_ml * math.prod(density)

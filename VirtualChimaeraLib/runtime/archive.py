@@ -15,6 +15,7 @@ import numpy as np
 from .arrays import Array
 from .errors import InputError, blaming
 from .files import replacing
+from .records import MalformedError
 from .tables import read_text
 
 FORMAT_VERSION = 2
@@ -48,7 +49,7 @@ def is_description(path: Path) -> bool:
 @contextmanager
 def unpacking(path: Path, kind: str, *symptoms: type[Exception]) -> Iterator[None]:
     """Blame the file for a failed `expect`, or for a parser's `symptoms`. Any other error is the program's."""
-    of_the_file: tuple[type[Exception], ...] = (_InconsistentError, *symptoms)
+    of_the_file: tuple[type[Exception], ...] = (_InconsistentError, MalformedError, *symptoms)
     try:
         yield
     except InputError:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
@@ -33,6 +34,16 @@ def read_text(path: Path) -> str:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError("it is not UTF-8 text. Save it again as UTF-8 (in a spreadsheet: CSV UTF-8).") from error
+
+
+def read_json(path: Path) -> Any:
+    """A file that a user may have typed."""
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(f"line {error.lineno} is not JSON ({error.msg}). Correct it.") from error
+    except RecursionError as error:
+        raise InputError("it is nested too deeply. Check that it is the right file.") from error
 
 
 def read_table(path: Path, required: Collection[str]) -> dict[int, dict[str, str]]:

@@ -13,7 +13,7 @@ from ..runtime.errors import InputError
 from .coordinates import SAMPLINGS
 from .fixing import FixedParts
 from .groups import Group, Population
-from .shapes import Member, ShapeMaker
+from .shapes import DrawnShape, ShapeMaker
 from .specification import Condition
 from .steering import Steering
 
@@ -105,7 +105,7 @@ class Drawer:
         scores = self._scores(coordinates).clip(low, high) - self.group.scores
         return np.concatenate([coordinates[: self.group.modes], np.linalg.solve(self.group.score_factor.T, scores)])
 
-    def draw(self, seed: int, index: int, sampling: str) -> Member:
+    def draw(self, seed: int, index: int, sampling: str) -> DrawnShape:
         """Member `index` of a cohort. It depends on no other, so cohorts can be split and extended."""
         rng, lots = np.random.default_rng([seed, index]), np.random.default_rng([seed, index, 1])
         for name, own in self.shares.items():

@@ -18,7 +18,7 @@ _MOST_REPAIR = 0.15  # of the atlas's radius; a shape that must move further is 
 
 
 @dataclass(frozen=True, eq=False)
-class Member:
+class DrawnShape:
     points: Array  # (V, 3), valid
     repaired: bool  # whether it had to be untangled
     redraws: int = 0
@@ -51,7 +51,7 @@ class ShapeMaker[Kind: Decoder]:
         layout = self.generator.layout
         return firmed(layout.atlas, closer_of(layout)(self.compose(parts)))
 
-    def validated(self, points: Array) -> Member | None:
+    def validated(self, points: Array) -> DrawnShape | None:
         atlas = self.generator.layout.atlas
         valid = untangler_of(atlas)(points)
         if (
@@ -59,4 +59,4 @@ class ShapeMaker[Kind: Decoder]:
             or (moved_mm := np.abs(valid - points.astype(np.float32)).max()) > _MOST_REPAIR * atlas.radius_mm
         ):
             return None
-        return Member(valid, bool(moved_mm))
+        return DrawnShape(valid, bool(moved_mm))

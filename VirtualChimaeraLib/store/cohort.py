@@ -53,7 +53,7 @@ class Cohort(OnAtlas):
     @cached_property
     def covariates(self) -> dict[str, dict[str, float | str]]:
         """By id: the table's other columns, such as each heart's age and its assumed parts. An empty cell is ""."""
-        known = {"id", *self.atlas.anatomy.measurements()}
+        known = {"id", *self.atlas.anatomy.recipes}
         return {
             as_written(row["id"]): {name: _value_of(cell) for name, cell in row.items() if name not in known}
             for row in self._rows.values()
@@ -66,7 +66,7 @@ class Cohort(OnAtlas):
         with blaming(self.path / TABLE):
             if not rows:
                 raise InputError("it lists no hearts. Generate the cohort again.")
-            names = [name for name in next(iter(rows.values())) if name in self.atlas.anatomy.measurements()]
+            names = [name for name in next(iter(rows.values())) if name in self.atlas.anatomy.recipes]
             if len(rows) > self.provenance["hearts"]:
                 raise InputError("it has more rows than the cohort has hearts. Remove any total or note below them.")
             columns = {}

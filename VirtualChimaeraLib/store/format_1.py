@@ -1,6 +1,6 @@
 """What results of format version 1 lack, worked out from what they hold."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,15 +13,6 @@ from ..runtime.files import file_stem
 if TYPE_CHECKING:
     from ..sampling.groups import Population
 
-_SHOWN_WITH = {
-    **dict.fromkeys(("lv_max_wall_thickness_mm", "lv_min_wall_thickness_mm"), "lv_wall_thickness_mm"),
-    "lv_diameter_mm": "lv_volume_ml",
-    **{
-        f"{valve}_annulus_{end}_diameter_mm": f"{valve}_annulus_diameter_mm"
-        for valve in ("mitral", "tricuspid", "aortic", "pulmonary")
-        for end in ("min", "max")
-    },
-}
 _SV_FILES = (
     "mesh-complete.mesh.vtu",
     "fibres.vtu",
@@ -80,11 +71,6 @@ def folded_population(file: Path, size: int) -> "Population":
         expect(arrays["codes"].shape == (len(description["covariates"]), size))
     covariates = choose_covariates(description["covariates"], [], None).of_subjects
     return learn_population(Sample(arrays["codes"].astype(float), covariates), {})[0]
-
-
-def with_later_measurements(shown: Collection[str]) -> list[str]:
-    """Some measurements that a subject showed, and those added since that rest on the same surfaces."""
-    return sorted({*shown, *(later for later, earlier in _SHOWN_WITH.items() if earlier in shown)})
 
 
 def exported_files(folder: Path) -> list[str]:

@@ -18,7 +18,7 @@ from ..runtime.errors import InputError, blaming
 from ..runtime.outputs import result_folder
 from ..runtime.progress import Progress, console
 from ..sampling.specification import Where
-from .format_1 import folded_population, upgraded_model, with_later_measurements
+from .format_1 import folded_population, upgraded_model
 from .on_atlas import OnAtlas
 
 if TYPE_CHECKING:
@@ -127,13 +127,13 @@ class Model(OnAtlas):
     @property
     def assumed(self) -> list[str]:
         """The measurements that the training data never showed, whose values are therefore the atlas's."""
-        shown = with_later_measurements(self.description["measurements"])
-        return [name for name in self.atlas.anatomy.measurements() if name not in shown]
+        shown = self.atlas.anatomy.shown_with(self.description["measurements"])
+        return [name for name in self.atlas.anatomy.recipes if name not in shown]
 
     @property
     def measurements(self) -> list[str]:
         """Those that its training subjects showed, and their indexed values if it knows body sizes."""
-        shown = [name for name in self.atlas.anatomy.measurements() if name not in self.assumed]
+        shown = [name for name in self.atlas.anatomy.recipes if name not in self.assumed]
         return [*shown, *filter(None, map(indexed_name, shown))] if self.description.get("has_body_size") else shown
 
     @property

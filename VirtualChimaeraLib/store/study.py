@@ -18,7 +18,7 @@ from ..runtime.progress import Progress, Update, console
 from ..runtime.tables import write_table
 from .on_atlas import OnAtlas
 from .stored_fit import Outline, read_outline, read_positions
-from .subject_record import SEVERITY, Subject, read_record
+from .subject_record import SEVERITY, SubjectRecord, read_record
 
 TABLE, SHEET = "subjects.csv", "contact_sheet.png"
 # Each subject's files, as a folder and a suffix.
@@ -41,7 +41,7 @@ def names_in_study(subject_id: str) -> list[str]:
     return [name_in_study(subject_id, *kind) for kind in SUBJECT_FILES]
 
 
-def write_record(folder: Path, subject: Subject) -> None:
+def write_record(folder: Path, subject: SubjectRecord) -> None:
     """Into a study, or into a draft of changes to one."""
     file = folder / name_in_study(subject.id, *RECORD)
     file.parent.mkdir(exist_ok=True)
@@ -64,14 +64,14 @@ class Study(OnAtlas):
     def file_of(self, subject_id: str, folder: str, suffix: str) -> Path:
         return self.path / name_in_study(subject_id, folder, suffix)
 
-    def records(self) -> dict[str, Subject]:
+    def records(self) -> dict[str, SubjectRecord]:
         """Every finished subject as its own fit left it, in order of arrival."""
         # Other programs leave hidden companions and copies under other names here.
         found = {file: read_record(file) for file in self.path.glob("fits/[!.]*.json")}
         subjects = [own for file, own in found.items() if folded(file.stem) == folded(file_stem(own.id))]
         return {subject.id: subject for subject in sorted(subjects, key=lambda subject: subject.arrival)}
 
-    def write_record(self, subject: Subject) -> None:
+    def write_record(self, subject: SubjectRecord) -> None:
         write_record(self.path, subject)
         self._forget()
 
@@ -90,14 +90,14 @@ class Study(OnAtlas):
             vars(self).pop(name, None)
 
     @cached_property
-    def subjects(self) -> list[Subject]:
+    def subjects(self) -> list[SubjectRecord]:
         """Worst first."""
         subjects = map(self._judged, self.records().values())
         return sorted(
             subjects, key=lambda s: (SEVERITY[s.status], s.figures.get("dice", 1), -s.figures.get("distance_mm", 0))
         )
 
-    def _judged(self, subject: Subject) -> Subject:
+    def _judged(self, subject: SubjectRecord) -> SubjectRecord:
         """With the doubts that come from the rest of the study."""
         doubts = [_UNLISTED] * subject.unlisted
         if original := self.description["duplicates"].get(subject.id):
@@ -115,13 +115,13 @@ class Study(OnAtlas):
     def __len__(self) -> int:
         return len(self.subjects)
 
-    def __getitem__(self, subject_id: str) -> Subject:
+    def __getitem__(self, subject_id: str) -> SubjectRecord:
         if subject_id not in self._by_id:
             raise InputError(f"{self.path}: has no subject '{subject_id}'. See its {TABLE}.")
         return self._by_id[subject_id]
 
     @cached_property
-    def _by_id(self) -> dict[str, Subject]:
+    def _by_id(self) -> dict[str, SubjectRecord]:
         return {subject.id: subject for subject in self.subjects}
 
     @property
@@ -153,7 +153,7 @@ class Study(OnAtlas):
 
         edit(self, rename or {}, remove, table, drop_columns, progress)
 
-    def usable(self, *, include_review: bool = False) -> list[Subject]:
+    def usable(self, *, include_review: bool = False) -> list[SubjectRecord]:
         """The subjects that training takes, in order of id."""
         statuses, excluded = ("ok", "review") if include_review else ("ok",), self.excluded
         taken = (s for s in self.subjects if s.status in statuses and s.id not in excluded and not s.unlisted)
@@ -171,14 +171,14 @@ class Study(OnAtlas):
         files = {subject.id: self.file_of(subject.id, *HEART) for subject in self.usable()}
         return export(self, files, None, out, format, **options)
 
-    def positions(self, subject: Subject) -> tuple[Array, Array]:
+    def positions(self, subject: SubjectRecord) -> tuple[Array, Array]:
         """The (V, 3) fit with any mirroring undone, and which of its vertices were observed."""
         return read_positions(self._fitted_file(subject, ARRAYS), len(self.atlas.mesh.points))
 
     def outline(self, subject_id: str) -> Outline:
         return read_outline(self._fitted_file(self[subject_id], ARRAYS))
 
-    def _fitted_file(self, subject: Subject, kind: tuple[str, str]) -> Path:
+    def _fitted_file(self, subject: SubjectRecord, kind: tuple[str, str]) -> Path:
         if not subject.has_fit:
             raise InputError(f"'{subject.id}' has no fit: {subject.reason}")
         if not (file := self.file_of(subject.id, *kind)).is_file():
@@ -192,7 +192,7 @@ class Study(OnAtlas):
         if any("basis" not in conventions.get(source, {}) for source in fitted):
             progress(Update(f"{self.path}: its handedness was decided by release 0.1.0. Run edit on it to vote again"))
 
-    def holds_fit(self, subject: Subject) -> bool:
+    def holds_fit(self, subject: SubjectRecord) -> bool:
         """Whether it has a fit, and none of that fit's files has been deleted."""
         return subject.has_fit and all((self.path / name).is_file() for name in names_in_study(subject.id))
 

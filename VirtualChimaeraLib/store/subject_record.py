@@ -26,7 +26,7 @@ _SHAPE = {
 
 
 @dataclass(frozen=True)
-class Subject:
+class SubjectRecord:
     """It holds no path, and nothing from a file's header."""
 
     id: str
@@ -64,13 +64,13 @@ class Subject:
         return "; ".join(filter(None, [self.reason, *corrections]))
 
 
-def read_record(file: Path) -> Subject:
+def read_record(file: Path) -> SubjectRecord:
     description = read_description(file, "subject", {"subject": {"reason": str, "mirrored": bool, "figures": dict}})
     stored = upgraded_record(description["subject"]) if description["format_version"] == 1 else description["subject"]
     with unpacking(file, "subject"):
-        expect(conforms(stored, _SHAPE), set(stored) == {own.name for own in fields(Subject)})
+        expect(conforms(stored, _SHAPE), set(stored) == {own.name for own in fields(SubjectRecord)})
         expect(stored["status"] in SEVERITY, stored["ballot"] is None or _is_ballot(stored["ballot"]))
-    return Subject(**stored)
+    return SubjectRecord(**stored)
 
 
 def _is_ballot(ballot: Mapping[str, Any]) -> bool:

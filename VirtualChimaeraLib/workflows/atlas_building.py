@@ -8,7 +8,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ..anatomy.atlas import ATLAS_FILE, Atlas, load_atlas
-from ..anatomy.description import heart_anatomy
+from ..anatomy.describing import heart_anatomy, read_anatomy
+from ..anatomy.description import Anatomy
 from ..inputs.schemes import Labels
 from ..meshing.labels import rodero
 from ..meshing.labels.to_atlas import atlas_of_labels
@@ -20,7 +21,7 @@ from ..runtime.files import patiently
 from ..runtime.outputs import scratch_beside
 from ..runtime.progress import Progress, Update, console
 from ..runtime.workers import Workers
-from .mean_atlas import mean_atlas
+from .mean_atlas import anatomy_for, mean_atlas
 from .registering import Inputs, paths_of
 
 _RODERO_EDGE_MM = 2.0
@@ -32,7 +33,8 @@ def build_atlas(
     *,
     labels: Labels,
     out: str | Path,
-    name: str = "organ",
+    name: str | None = None,
+    anatomy: str | Path | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
@@ -45,13 +47,14 @@ def build_atlas(
     """
     out, paths = Path(out), paths_of(inputs, absolute=bool(scheduler))
     _check_output(out, overwrite)
+    described = read_anatomy(Path(anatomy)) if anatomy else None
     with scratch_beside(out) as scratch:
         if isinstance(labels, str) and labels.lower() == "rodero":
-            atlas = _of_rodero(paths[0], paths[1:], progress)
+            atlas = _of_rodero(paths[0], paths[1:], described or heart_anatomy(), progress)
         else:
             extra("mmgpy", "meshing", "Building an atlas")  # before any work
             with Workers(workers, _WORKERS, scheduler, progress) as pool:
-                atlas = mean_atlas(paths, labels, name, scratch, pool, progress)
+                atlas = mean_atlas(paths, labels, described or anatomy_for(labels, name), scratch, pool, progress)
         _check_output(out, overwrite)  # another run may have just finished
         atlas.save(scratch / ATLAS_FILE)
         _put_in_place(scratch / ATLAS_FILE, out)
@@ -73,8 +76,8 @@ def _check_output(out: Path, overwrite: bool) -> None:
         load_atlas(out)  # only an atlas may be overwritten
 
 
-def _of_rodero(mean_file: Path, folders: list[Path], progress: Progress) -> Atlas:
-    mean, anatomy = rodero.read_mean(mean_file), heart_anatomy()
+def _of_rodero(mean_file: Path, folders: list[Path], anatomy: Anatomy, progress: Progress) -> Atlas:
+    mean = rodero.read_mean(mean_file)
     subjects = [points for folder in folders for points in rodero.read_subjects(folder, mean)]
     progress(Update("Closing the blood pools"))
     volume, grid = rodero.label_volume(mean, anatomy.regions)

@@ -10,7 +10,7 @@ from ..anatomy.untangle import untangler_of
 from ..models.composition.firming import firmed
 from ..models.linear.completion import complete
 from ..models.linear.generators import TaperedGenerator
-from ..models.parts import Subjects
+from ..models.parts import TrainingShapes
 from ..models.settings import PRESETS, Run
 from ..runtime.errors import InputError
 from ..runtime.progress import Meter, Progress, Update
@@ -18,7 +18,7 @@ from ..runtime.workers import one_thread
 from ..store.cohort import Cohort
 from ..store.model import Model
 from ..store.study import Study
-from ..store.subject_record import Subject
+from ..store.subject_record import SubjectRecord
 from .cohort_writing import Entry, finish_cohort, new_cohort, store_heart
 
 MOST_SAMPLES = 1000
@@ -35,7 +35,9 @@ def gaussian_of(model: Model, progress: Progress) -> TaperedGenerator:
         (model.shapes.welded(code), everywhere)
         for code in Meter("Sampling the model", len(codes), progress).over(codes)
     )
-    return TaperedGenerator.train(Subjects.of(model.layout, hearts), Run(PRESETS["default"](0, 0), progress=progress))
+    return TaperedGenerator.train(
+        TrainingShapes.of(model.layout, hearts), Run(PRESETS["default"](0, 0), progress=progress)
+    )
 
 
 @one_thread()
@@ -66,8 +68,8 @@ def complete_study(
         raise InputError(f"An alternative for '{clash[0]}' would take another subject's id. Rename that subject.")
     in_use = layout.rows_of(used)
 
-    def store(draft: Path, gaussian: TaperedGenerator, subject: Subject) -> list[Entry]:
-        seen = Subjects.of(layout, [study.positions(subject)])
+    def store(draft: Path, gaussian: TaperedGenerator, subject: SubjectRecord) -> list[Entry]:
+        seen = TrainingShapes.of(layout, [study.positions(subject)])
         rng = np.random.default_rng([seed, *subject.id.encode()])
         # Spare draws replace any that cannot be made valid.
         completion = complete(gaussian, seen.points[0], seen.observed[0] & in_use, 2 * samples, rng)

@@ -31,10 +31,10 @@ from ..store.study import (
     names_in_study,
     write_record,
 )
-from ..store.subject_record import Subject
+from ..store.subject_record import SubjectRecord
 from .fitting import fit_tasks
 
-Changes = dict[str, Subject | None]  # by present id: the new record, or None to remove the subject
+Changes = dict[str, SubjectRecord | None]  # by present id: the new record, or None to remove the subject
 
 _SHEET_SUBJECTS = 150
 _SUBJECTS_PER_WORKER = 30  # few of those whose source changes are fitted again
@@ -87,7 +87,7 @@ def _without(values: Mapping[str, Any], names: set[str]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if name not in names}
 
 
-def _checked_columns(names: Iterable[str], records: Mapping[str, Subject]) -> set[str]:
+def _checked_columns(names: Iterable[str], records: Mapping[str, SubjectRecord]) -> set[str]:
     wanted = set(map(column_name, _listed(names)))
     known = dict.fromkeys(name for record in records.values() for name in record.covariates)
     if unknown := wanted - set(known):
@@ -95,7 +95,7 @@ def _checked_columns(names: Iterable[str], records: Mapping[str, Subject]) -> se
     return wanted
 
 
-def _described_by(table: Path, records: Mapping[str, Subject], progress: Progress) -> Changes:
+def _described_by(table: Path, records: Mapping[str, SubjectRecord], progress: Progress) -> Changes:
     """A table sets the covariates that it has columns for. A copy of the study's own states them all."""
     rows = read_table(table, ["id"])
     columns, others = set(next(iter(rows.values()), {})), {*OWN_COLUMNS, "new_id"}
@@ -163,11 +163,11 @@ def apply_changes(study: Study, changes: Changes, progress: Progress, **entries:
         progress(Update(f"Removed: {', '.join(gone)}"))
 
 
-def _facts(record: Subject) -> tuple[object, ...]:
+def _facts(record: SubjectRecord) -> tuple[object, ...]:
     return record.source, record.covariates
 
 
-def _check_ids(after: Mapping[str, Subject]) -> None:
+def _check_ids(after: Mapping[str, SubjectRecord]) -> None:
     owners: dict[str, str] = {}
     for old, record in after.items():
         with blaming(f"'{old}'"):
@@ -177,7 +177,7 @@ def _check_ids(after: Mapping[str, Subject]) -> None:
 
 
 def _description_of(
-    description: Mapping[str, Any], before: Mapping[str, Subject], after: Mapping[str, Subject]
+    description: Mapping[str, Any], before: Mapping[str, SubjectRecord], after: Mapping[str, SubjectRecord]
 ) -> dict[str, Any]:
     """With the new ids and sources, and none of the old."""
     conventions: dict[str, Any] = {}
@@ -194,7 +194,7 @@ def _description_of(
     }
 
 
-def _duplicates(records: Iterable[Subject]) -> dict[str, str]:
+def _duplicates(records: Iterable[SubjectRecord]) -> dict[str, str]:
     fitted = [record for record in records if record.has_fit and not record.unlisted]
     repeats = originals([record.signature for record in fitted])
     return {fitted[later].id: fitted[earlier].id for later, earlier in repeats.items()}
@@ -216,7 +216,7 @@ def summarise(study: Study) -> None:
     study.write_table()
 
 
-def _caption(subject: Subject) -> str:
+def _caption(subject: SubjectRecord) -> str:
     figures = [f"{name} {subject.figures[name]:.2f}" for name in ("dice", "distance_mm") if name in subject.figures]
     return ", ".join([f"{subject.id}: {subject.status}", *figures]) + f"\n{subject.remark}"
 

@@ -13,7 +13,7 @@ from ..anatomy.measurements import ruler_of
 from ..evaluation.checks import checks_of, real_parts
 from ..evaluation.comparison import closeness, correlations, distributions, shape_figures
 from ..evaluation.report import report_page
-from ..evaluation.trial import Truth, generalisation
+from ..evaluation.trial import RealShape, generalisation
 from ..geometry.validity import faults
 from ..pictures.shaded import gallery
 from ..runtime.archive import write_description
@@ -25,7 +25,7 @@ from ..runtime.workers import one_thread
 from ..store.cohort import Cohort, load_cohort
 from ..store.model import Model, bundled_models, load_model
 from ..store.study import Studies, Study, load_studies, load_study
-from ..store.subject_record import Subject
+from ..store.subject_record import SubjectRecord
 from .cohort_writing import PICTURED
 from .training_set import training_subjects
 
@@ -107,17 +107,17 @@ def evaluate(
     return metrics
 
 
-def _truth(study: Study, subject: Subject) -> Truth:
-    return Truth(subject.id, *study.positions(subject))
+def _truth(study: Study, subject: SubjectRecord) -> RealShape:
+    return RealShape(subject.id, *study.positions(subject))
 
 
-def _stand_ins(studies: list[Study], reference: list[Truth]) -> list[Truth]:
+def _stand_ins(studies: list[Study], reference: list[RealShape]) -> list[RealShape]:
     """Where the training subjects were not recognised as a whole, some of them may still be here."""
     return [_truth(study, subject) for study in studies[1:] for subject in study.usable()] or reference
 
 
 def _closeness(
-    cohort: Cohort, names: list[str], shapes: Array, truths: list[Truth], progress: Progress
+    cohort: Cohort, names: list[str], shapes: Array, truths: list[RealShape], progress: Progress
 ) -> dict[str, Any]:
     figures, copied = closeness(cohort.atlas, shapes, truths)
     if copied and not real_parts(cohort.provenance):
@@ -151,7 +151,7 @@ def _model_of(cohort: Cohort, given: Model | str | Path | None) -> Model | None:
     return found
 
 
-def _reference(study: Study, patients: list[Subject]) -> dict[str, Any]:
+def _reference(study: Study, patients: list[SubjectRecord]) -> dict[str, Any]:
     """`patients` are the training subjects if they were given. A scan that was saved again is known by its shape."""
     usable = study.usable()
     repeats = originals([subject.signature for subject in (*patients, *usable)])

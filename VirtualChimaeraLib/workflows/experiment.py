@@ -6,7 +6,7 @@ from typing import Any
 
 from ..evaluation.folds import FOLDS, METHODS, assign_folds, run_fold
 from ..evaluation.tables import make_tables, to_markdown
-from ..evaluation.trial import Truth
+from ..evaluation.trial import RealShape
 from ..models.parts import LEAST_SUBJECTS
 from ..models.settings import Run
 from ..runtime.archive import read_description, write_description
@@ -54,7 +54,7 @@ def experiment(
         results = []
         for fold in range(FOLDS):
             unseen = [(index, *member) for index, member in enumerate(members) if folds[index] == fold]
-            truths = [Truth(str(index), *study.positions(subject)) for index, study, subject in unseen]
+            truths = [RealShape(str(index), *study.positions(subject)) for index, study, subject in unseen]
             run = Run(settings, device, progress, work / "checkpoints" / str(fold))
             results.append(run_fold(subjects[folds != fold], truths, samples, run, folder / f"fold-{fold + 1}"))
         shutil.rmtree(work / "checkpoints", ignore_errors=True)

@@ -5,14 +5,14 @@ from collections.abc import Collection, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from ..inputs.subject_files import SubjectInput
+from ..inputs.subject_files import SubjectFiles
 from ..runtime.arrival import move_into
 from ..runtime.errors import log_fault
 from ..runtime.outputs import SCRATCH, changing, claimed
 from ..runtime.progress import Meter, Progress, Update
 from ..runtime.workers import Workers
 from ..store.study import Study, names_in_study, write_record
-from ..store.subject_record import Subject
+from ..store.subject_record import SubjectRecord
 from .subject_tasks import Task, failed, fit_into
 from .voting import Poll
 
@@ -24,7 +24,7 @@ def fit_tasks(
     pool: Workers,
     progress: Progress,
     handedness: str | None = None,
-    inputs: Mapping[str, SubjectInput] | None = None,
+    inputs: Mapping[str, SubjectFiles] | None = None,
 ) -> dict[str, str]:
     """Fit `tasks`, vote on `sources`, and fit again whoever is outvoted. Returns why each task that failed did so.
 
@@ -50,7 +50,7 @@ def fit_tasks(
     return failures
 
 
-def _members(study: Study, inputs: Mapping[str, SubjectInput]) -> list[Task]:
+def _members(study: Study, inputs: Mapping[str, SubjectFiles]) -> list[Task]:
     """The subjects whose fits depend on their source's vote."""
     voters = (own for own in study.records().values() if own.source_mirrored is not None and own.status != "failed")
     return [Task(study.path, inputs.get(own.id), own) for own in voters]
@@ -80,13 +80,13 @@ def _run(study: Study, tasks: list[Task], title: str, pool: Workers, progress: P
     return failures
 
 
-def _is_worse(new: Subject, old: Subject | None) -> bool:
+def _is_worse(new: SubjectRecord, old: SubjectRecord | None) -> bool:
     if old is None or new.status != "failed":
         return False
     return old.status != "failed" or (old.has_fit and not new.has_fit)
 
 
-def _put_in(study: Study, record: Subject, files: Path) -> None:
+def _put_in(study: Study, record: SubjectRecord, files: Path) -> None:
     with changing(study.path, lambda: names_in_study(record.id)) as draft:
         if record.has_fit:
             move_into(draft, files)

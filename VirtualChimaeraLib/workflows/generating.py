@@ -74,7 +74,7 @@ def generate(
 
 
 def _assumed_by_group(model: Model, plan: Plan) -> dict[str, list[str]]:
-    names, assumed = list(model.atlas.anatomy.measurements()), dict[str, list[str]]()
+    names, assumed = list(model.atlas.anatomy.recipes), dict[str, list[str]]()
     for group in plan.groups:
         own = {*assumed.get(group.name, ()), *model.assumed, *group.assumed(names)}
         assumed[group.name] = [name for name in names if name in own]

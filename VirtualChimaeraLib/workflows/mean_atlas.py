@@ -14,15 +14,15 @@ import numpy as np
 from scipy.interpolate import RBFInterpolator
 
 from ..anatomy.atlas import Atlas
-from ..anatomy.description import Anatomy, heart_anatomy
-from ..anatomy.naming import organ_anatomy, restricted
+from ..anatomy.describing import heart_anatomy, organ_anatomy, restricted, with_further_parts
+from ..anatomy.description import Anatomy
 from ..geometry.grid import Grid
 from ..geometry.similarity import Similarity, mirror_image, radius_of
 from ..inputs.evidence import Evidence
 from ..inputs.finding import find_subjects
 from ..inputs.reading import read_subject
 from ..inputs.schemes import IGNORE, Labels, Scheme, name_of, pairs_in, region_name, structure_named
-from ..inputs.subject_files import SubjectInput
+from ..inputs.subject_files import SubjectFiles
 from ..meshing.labels.mean_labels import Voter, likeliest, votes_on
 from ..meshing.labels.to_atlas import atlas_of_labels
 from ..models.parts import LEAST_SUBJECTS
@@ -33,7 +33,7 @@ from ..runtime.outputs import claimed
 from ..runtime.progress import Meter, Progress, Update
 from ..runtime.workers import Workers
 from ..store.study import Study
-from ..store.subject_record import Subject
+from ..store.subject_record import SubjectRecord
 from .registering import Unused, fit_subjects, new_study
 
 MOST_SUBJECTS = 60  # a mean of more is hardly better
@@ -44,8 +44,9 @@ _WARP_LANDMARKS = 300
 _DICE_SLACK = 0.12  # below the median: a subject that fits worse is something else
 
 
-def mean_atlas(paths: list[Path], labels: Labels, name: str, scratch: Path, pool: Workers, progress: Progress) -> Atlas:
-    anatomy = _anatomy_for(labels, name)
+def mean_atlas(
+    paths: list[Path], labels: Labels, anatomy: Anatomy, scratch: Path, pool: Workers, progress: Progress
+) -> Atlas:
     unused = Unused(scratch.parents[1])
     subjects = find_subjects(paths, Scheme.parse(labels, anatomy), unused.note)
     unused.report(progress)
@@ -74,7 +75,7 @@ def mean_atlas(paths: list[Path], labels: Labels, name: str, scratch: Path, pool
             means_ml = {
                 region: float(np.mean([volumes[s.id][region] for s in members])) for region in anatomy.regions[1:]
             }
-            atlas = _of_mean(study, members, means_ml)
+            atlas = _of_mean(anatomy, study, members, means_ml)
     for subject_id, reason in (left_out | misfits).items():
         progress(Update(f"left out: {subject_id}: {reason}"))
     if not atlas.seams:
@@ -84,18 +85,20 @@ def mean_atlas(paths: list[Path], labels: Labels, name: str, scratch: Path, pool
     return replace(atlas, examples=example_offsets(atlas.mesh.points[atlas.landmarks], shapes))
 
 
-def _anatomy_for(labels: Labels, name: str) -> Anatomy:
+def anatomy_for(labels: Labels, name: str | None) -> Anatomy:
+    """A heart, if most of the labels are regions of one; its other labels become parts. Else an organ of parts."""
     pairs = pairs_in(labels) if isinstance(labels, str) else labels or {}
     names = [text for text in dict.fromkeys(map(region_name, pairs.values())) if text != IGNORE]
     heart = heart_anatomy()
-    return (
-        heart
-        if names and all(structure_named(text, heart) for text in names)
-        else organ_anatomy(region_name(name), names)
-    )
+    further = [text for text in names if not structure_named(text, heart)]
+    if 2 * len(further) >= len(names):
+        return organ_anatomy(region_name(name or "organ"), names)
+    if further and name:
+        heart = replace(heart, name=region_name(name))
+    return with_further_parts(heart, further)
 
 
-def _volumes_ml(subject: SubjectInput) -> dict[str, float] | str:
+def _volumes_ml(subject: SubjectFiles) -> dict[str, float] | str:
     """By structure; or why the subject is of no use."""
     try:
         evidence = read_subject(subject, None)
@@ -112,7 +115,7 @@ def _shared_anatomy(anatomy: Anatomy, read: dict[str, dict[str, float] | str]) -
     regions = [
         region for region in anatomy.regions[1:] if counts[region] >= LEAST_SUBJECTS and region not in anatomy.openings
     ]
-    wanted = regions if anatomy.name == "heart" and regions else anatomy.regions[1:]  # a heart's scheme names more
+    wanted = regions if anatomy.is_heart and regions else anatomy.regions[1:]  # a heart's scheme names more
     left_out = {
         subject_id: own if isinstance(own, str) else f"it has no {', '.join(r for r in wanted if r not in own)}"
         for subject_id, own in read.items()
@@ -134,7 +137,7 @@ def _in_round(number: int, progress: Progress) -> Progress:
     return lambda update: progress(replace(update, text=f"Round {number + 1} of {_ROUNDS + 1}: {update.text.lower()}"))
 
 
-def _members(study: Study) -> tuple[list[Subject], dict[str, str]]:
+def _members(study: Study) -> tuple[list[SubjectRecord], dict[str, str]]:
     """The subjects to average, and why the others are not."""
     usual = np.median([subject.figures.get("dice", 0) for subject in study.subjects])
     misfits = {
@@ -145,7 +148,7 @@ def _members(study: Study) -> tuple[list[Subject], dict[str, str]]:
     return sorted((s for s in study.subjects if s.id not in misfits), key=lambda subject: subject.id), misfits
 
 
-def _of_one(anatomy: Anatomy, subject: SubjectInput) -> Atlas:
+def _of_one(anatomy: Anatomy, subject: SubjectFiles) -> Atlas:
     evidence = read_subject(subject, None)
     assert isinstance(evidence, Evidence) and evidence.segmentation
     points, segmentation = evidence.samples.points, evidence.segmentation
@@ -153,7 +156,7 @@ def _of_one(anatomy: Anatomy, subject: SubjectInput) -> Atlas:
     return _meshed(anatomy, points - centre, iter([(masks, segmentation.grid, lambda at: at + centre)]), None)
 
 
-def _of_mean(study: Study, members: list[Subject], volumes_ml: dict[str, float]) -> Atlas:
+def _of_mean(anatomy: Anatomy, study: Study, members: list[SubjectRecord], volumes_ml: dict[str, float]) -> Atlas:
     atlas, landmarks = study.atlas, study.atlas.landmarks[:_WARP_LANDMARKS]
     shapes = np.array([study.positions(subject)[0] for subject in members], float)
     poses = Similarity.between(shapes, atlas.mesh.points)
@@ -170,12 +173,12 @@ def _of_mean(study: Study, members: list[Subject], volumes_ml: dict[str, float])
             )
             yield [outline.masks[region] for region in atlas.mesh.regions[1:]], outline.grid, warp
 
-    return _meshed(atlas.anatomy, mean, voters(), volumes_ml)
+    return _meshed(anatomy, mean, voters(), volumes_ml)
 
 
 def _meshed(anatomy: Anatomy, outline: Array, voters: Iterator[Voter], volumes_ml: dict[str, float] | None) -> Atlas:
     """Without `volumes_ml` it is only a start, and need not be tidy."""
-    radius_mm, anatomy = radius_of(outline), replace(anatomy, unmeasured=[])
+    radius_mm = radius_of(outline)
     grid = Grid.around(outline, _VOXEL * radius_mm, 8 * _VOXEL * radius_mm)
     votes = votes_on(grid, voters, len(anatomy.regions) - 1)
     settings = grid, _EDGE * radius_mm, volumes_ml

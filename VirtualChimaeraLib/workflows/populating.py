@@ -12,13 +12,12 @@ from ..models.composition.closing import closer_of
 from ..models.composition.seams import rigidly_aligned
 from ..models.interface import Generator
 from ..models.linear.free import FreeShapes
-from ..models.parts import Subjects
+from ..models.parts import TrainingShapes
 from ..runtime.arrays import Array
 from ..sampling.calibration import Sizes, calibrated
 from ..sampling.grouping import FreeCodes, Sample, learn_population
 from ..sampling.groups import Population
-from ..store.format_1 import with_later_measurements
-from ..store.subject_record import Subject
+from ..store.subject_record import SubjectRecord
 
 _ROWS, _AT_ONCE = 500, 200
 _NOISE = 0.02  # of the atlas's radius, at each of those rows
@@ -26,8 +25,8 @@ _NOISE = 0.02  # of the atlas's radius, at each of those rows
 
 def population_of(
     generator: Generator,
-    subjects: Subjects,
-    records: Sequence[Subject],
+    subjects: TrainingShapes,
+    records: Sequence[SubjectRecord],
     covariates: Sequence[Covariates],
     borrowed: Sequence[Array],
     free: FreeShapes | None,
@@ -37,16 +36,14 @@ def population_of(
     With `free`, the groups' codes are those of free shapes, and the generator only fills in what subjects lack.
     """
     atlas = generator.layout.atlas
-    shown = [
-        [*own.parts, *with_later_measurements(set(own.figures) & set(atlas.anatomy.measurements()))] for own in records
-    ]
+    shown = [[*own.parts, *atlas.anatomy.shown_with(own.figures)] for own in records]
     codes = generator.likely_codes(subjects)
     free_codes = _free_codes(generator, free, subjects, codes) if free else None
     sample = Sample(codes, covariates, _precisions(generator, subjects), shown, free_codes)
     units = {name: unit for record in records for name, unit in record.units.items()}
     population, members = learn_population(sample, units)
 
-    gauges = {name: own[1:] for name, own in atlas.anatomy.measurements().items() if own[0] in ("volume", "mass")}
+    gauges = {name: own[1:] for name, own in atlas.anatomy.recipes.items() if own[0] in ("volume", "mass")}
     boundaries = [atlas.mesh.boundary([region]) for region, *_ in gauges.values()]
     densities = np.array([np.prod(rest) for _, *rest in gauges.values()])
 
@@ -96,7 +93,7 @@ def _whole_shapes(generator: Generator, codes: Array) -> Array:
     return closer_of(generator.layout).of_many(parts)
 
 
-def _free_codes(generator: Generator, free: FreeShapes, subjects: Subjects, codes: Array) -> FreeCodes:
+def _free_codes(generator: Generator, free: FreeShapes, subjects: TrainingShapes, codes: Array) -> FreeCodes:
     batches = [slice(start, start + _AT_ONCE) for start in range(0, len(codes), _AT_ONCE)]
     kept = [
         free.codes_keeping(_whole_shapes(generator, codes[batch]), subjects.points[batch], subjects.observed[batch])
@@ -106,7 +103,7 @@ def _free_codes(generator: Generator, free: FreeShapes, subjects: Subjects, code
     return FreeCodes(np.vstack(kept), (ahead - back) / 2, free.landmarks)
 
 
-def _precisions(generator: Generator, subjects: Subjects) -> Array:
+def _precisions(generator: Generator, subjects: TrainingShapes) -> Array:
     """(S, K, K): how firmly the rows that each subject shows fix its code, whatever its pose."""
     layout, size = generator.layout, generator.size
     rows = _probe_rows(layout)

@@ -10,7 +10,7 @@ from ..inputs.finding import find_subjects
 from ..inputs.folders import UNREACHABLE
 from ..inputs.kinds import SCAN_SLICE
 from ..inputs.schemes import Labels, Scheme
-from ..inputs.subject_files import SubjectInput
+from ..inputs.subject_files import SubjectFiles
 from ..runtime.archive import write_description
 from ..runtime.errors import InputError
 from ..runtime.outputs import changing, check_output, claimed, result_folder
@@ -106,7 +106,7 @@ class Unused:
 
 def fit_subjects(
     study: Study,
-    batch: list[SubjectInput],
+    batch: list[SubjectFiles],
     pool: Workers,
     overwrite: bool,
     progress: Progress,

@@ -106,7 +106,7 @@ class Plan:
         ]
 
     def _mixture(self, stratum: Stratum) -> Mixture:
-        model, measurements = self._model, self._model.atlas.anatomy.measurements()
+        model, measurements = self._model, self._model.atlas.anatomy.recipes
         population = model.population
         if model.description["format_version"] == 1 and set(stratum.where) <= set(measurements):
             population = Population.standard(model.generator.size)  # so that its cohorts can still be rebuilt
@@ -131,7 +131,7 @@ class Plan:
 
     def assumed_in(self, *mixtures: Mixture) -> list[str]:
         """The measurements that the subjects behind some stratum never showed."""
-        names = list(self._model.atlas.anatomy.measurements())
+        names = list(self._model.atlas.anatomy.recipes)
         assumed = {*self._model.assumed, *(name for mixture in mixtures for name in mixture.assumed(names))}
         return [name for name in names if name in assumed]
 

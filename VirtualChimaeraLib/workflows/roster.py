@@ -5,10 +5,10 @@ from dataclasses import replace
 from itertools import count
 
 from ..inputs.kinds import data_files_of
-from ..inputs.subject_files import SubjectInput, token_of
+from ..inputs.subject_files import SubjectFiles, token_of
 from ..runtime.errors import InputError
 from ..store.study import SUBJECT_FILES, Study, folded
-from ..store.subject_record import Subject
+from ..store.subject_record import SubjectRecord
 from .editing import Changes
 from .subject_tasks import Task
 
@@ -16,11 +16,11 @@ _MANIFEST = "manifest "
 
 
 class Roster:
-    def __init__(self, study: Study, batch: list[SubjectInput], overwrite: bool) -> None:
+    def __init__(self, study: Study, batch: list[SubjectFiles], overwrite: bool) -> None:
         self.tasks: list[Task] = []  # the subjects that need a fit
         self.changes: Changes = {}  # of the subjects that the study has
-        self.inputs: dict[str, SubjectInput] = {}  # the whole batch, by id in the study
-        self.finished: dict[str, SubjectInput] = {}  # those of it whose fits stand
+        self.inputs: dict[str, SubjectFiles] = {}  # the whole batch, by id in the study
+        self.finished: dict[str, SubjectFiles] = {}  # those of it whose fits stand
         self.sources: set[str] = set()
         self.source_names: dict[str, str] = dict(study.description["source_names"])
         self._study, self._records = study, study.records()
@@ -31,7 +31,7 @@ class Roster:
         sources = self._sources(batch, earlier)
         arrivals = count(1 + max((record.arrival for record in self._records.values()), default=0))
         for subject, fingerprint, old, source in zip(batch, fingerprints, earlier, sources, strict=True):
-            record = _described(old or Subject(subject.id, "", "", "", {}, "", next(arrivals)), subject, source)
+            record = _described(old or SubjectRecord(subject.id, "", "", "", {}, "", next(arrivals)), subject, source)
             self.inputs[record.id] = subject
             self.sources.add(record.source)
             is_same = old is not None and old.fingerprint == fingerprint
@@ -49,11 +49,11 @@ class Roster:
                 self.tasks.append(Task(study.path, subject, replace(record, fingerprint=fingerprint, ballot=None)))
         self._note_unlisted(batch, earlier)
 
-    def _earlier(self, batch: list[SubjectInput], fingerprints: list[str]) -> list[Subject | None]:
+    def _earlier(self, batch: list[SubjectFiles], fingerprints: list[str]) -> list[SubjectRecord | None]:
         """Each subject's record: the one with its id, or else one with its data that the batch has no other use for."""
         by_id = {folded(name): record for name, record in self._records.items()}
         found = [by_id.pop(folded(subject.id), None) for subject in batch]
-        by_data = defaultdict[str, list[Subject]](list)
+        by_data = defaultdict[str, list[SubjectRecord]](list)
         for record in by_id.values():
             by_data[record.fingerprint].append(record)
         for index, (subject, fingerprint) in enumerate(zip(batch, fingerprints, strict=True)):
@@ -63,7 +63,7 @@ class Roster:
                 twins.remove(twin)
         return found
 
-    def _sources(self, batch: list[SubjectInput], earlier: list[Subject | None]) -> list[str]:
+    def _sources(self, batch: list[SubjectFiles], earlier: list[SubjectRecord | None]) -> list[str]:
         """An unnamed source is the one that most of its subjects are in already, so it survives moving its folder."""
         unnamed = set(self.source_names.values())
         known = defaultdict[str, Counter[str]](Counter)
@@ -81,7 +81,7 @@ class Roster:
             if not usual or usual in unnamed:
                 self.source_names[token_of(place)] = names[place]
 
-        def source_of(subject: SubjectInput, old: Subject | None) -> str:
+        def source_of(subject: SubjectFiles, old: SubjectRecord | None) -> str:
             if subject.named_source:
                 return spellings.setdefault(subject.source.casefold(), subject.source)
             keeps_name = old is not None and old.source not in unnamed and not subject.in_manifest
@@ -89,7 +89,7 @@ class Roster:
 
         return list(map(source_of, batch, earlier))
 
-    def _note_unlisted(self, batch: list[SubjectInput], earlier: list[Subject | None]) -> None:
+    def _note_unlisted(self, batch: list[SubjectFiles], earlier: list[SubjectRecord | None]) -> None:
         """A manifest succeeds one of whose subjects it lists most, or lists any and has the same path."""
         sizes = Counter(record.listed_by for record in self._records.values() if not record.unlisted)
         kept = Counter(
@@ -104,16 +104,16 @@ class Roster:
                 self.changes[record.id] = replace(record, unlisted=True) if record.has_fit else None
 
 
-def _listing(subject: SubjectInput) -> str:
+def _listing(subject: SubjectFiles) -> str:
     return _MANIFEST * subject.in_manifest + token_of(subject.listed_by.resolve()) if subject.listed_by else ""
 
 
-def _is_renamed(record: Subject, subject: SubjectInput) -> bool:
+def _is_renamed(record: SubjectRecord, subject: SubjectFiles) -> bool:
     """Whether the same data under another id are that subject, rather than a second copy of it."""
     return subject.named_id or record.named_id or (record.listed_by == _listing(subject) != "")
 
 
-def _described(record: Subject, subject: SubjectInput, source: str) -> Subject:
+def _described(record: SubjectRecord, subject: SubjectFiles, source: str) -> SubjectRecord:
     """A manifest's row is the whole description. A file says less, and undoes nothing that a user has stated."""
     if subject.named_id or not record.named_id:
         record = replace(record, id=subject.id, named_id=subject.named_id)
@@ -129,7 +129,7 @@ def _described(record: Subject, subject: SubjectInput, source: str) -> Subject:
     )
 
 
-def _check_outside(study: Study, batch: list[SubjectInput]) -> None:
+def _check_outside(study: Study, batch: list[SubjectFiles]) -> None:
     own = {(study.path / folder).resolve() for folder, _ in SUBJECT_FILES}
     for subject in batch:
         for path in subject.files:

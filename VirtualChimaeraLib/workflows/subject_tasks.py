@@ -11,7 +11,7 @@ from ..anatomy.measurements import ruler_of
 from ..geometry.vtk_xml import write_mesh
 from ..inputs.evidence import Evidence
 from ..inputs.reading import Placement, read_subject
-from ..inputs.subject_files import SubjectInput
+from ..inputs.subject_files import SubjectFiles
 from ..pictures.fit_preview import fit_preview
 from ..registration.checks import check_evidence
 from ..registration.fit import Fit, adopt, fit_evidence
@@ -21,19 +21,19 @@ from ..runtime.errors import InputError, our_fault, traceback_of
 from ..runtime.files import replacing
 from ..store.stored_fit import read_evidence, write_fit
 from ..store.study import ARRAYS, HEART, PREVIEW, name_in_study
-from ..store.subject_record import Subject
+from ..store.subject_record import SubjectRecord
 
 
 @dataclass(frozen=True)
 class Task:
     study: Path
-    input: SubjectInput | None  # None to use what the study has kept of it
-    record: Subject  # what is known before fitting
+    input: SubjectFiles | None  # None to use what the study has kept of it
+    record: SubjectRecord  # what is known before fitting
     convention: Convention | None = None
 
 
 class Outcome(NamedTuple):
-    record: Subject
+    record: SubjectRecord
     traceback: str = ""  # of a fault in this program
 
 
@@ -89,7 +89,7 @@ def _write_files(draft: Path, subject_id: str, atlas: Atlas, fit: Fit, evidence:
         fit_preview(mesh, evidence, atlas.anatomy).save(picture, "PNG")
 
 
-def _record_of(task: Task, atlas: Atlas, fit: Fit, evidence: Evidence | None) -> Subject:
+def _record_of(task: Task, atlas: Atlas, fit: Fit, evidence: Evidence | None) -> SubjectRecord:
     ruler = ruler_of(atlas)
     measured = ruler.measure(fit.points, ruler.shown_by(fit.observed))
     assumed_mirrored = task.convention.mirrored if task.convention else fit.mirrored

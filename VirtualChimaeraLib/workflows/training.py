@@ -16,7 +16,7 @@ from ..inputs.fingerprints import digest_of
 from ..models.choice import choose_generator
 from ..models.interface import AUTO, Generator, generator_class
 from ..models.linear.free import FreeShapes
-from ..models.parts import LEAST_SUBJECTS, Subjects
+from ..models.parts import LEAST_SUBJECTS, TrainingShapes
 from ..models.settings import PRESETS, Run, Settings
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
@@ -26,7 +26,7 @@ from ..sampling.covariate_choice import SOURCE, Choice, choose_covariates
 from ..sampling.groups import Population
 from ..store.model import Model, write_model
 from ..store.study import Studies, Study, load_studies
-from ..store.subject_record import Subject
+from ..store.subject_record import SubjectRecord
 from .borrowing import ENOUGH_SUBJECTS, borrowed_for, can_borrow
 from .populating import population_of
 from .training_set import without_repeats
@@ -84,7 +84,12 @@ def train(
 
 
 def _learn(
-    members: list[tuple[Study, Subject]], real: Subjects, covariates: Choice, generator: str, note: str, run: Run
+    members: list[tuple[Study, SubjectRecord]],
+    real: TrainingShapes,
+    covariates: Choice,
+    generator: str,
+    note: str,
+    run: Run,
 ) -> tuple[dict[str, Any], Generator, dict[str, Array] | None, Population]:
     """The model's description, its generator, its composition networks, and its population."""
     settings, progress, records = run.settings, run.progress, [subject for _, subject in members]
@@ -98,7 +103,7 @@ def _learn(
     # The paper's methods learn from the subjects alone, as far as they can.
     is_plain = generator == "pca" or (settings.published and min(by_part.values()) >= LEAST_SUBJECTS)
     borrowed = [] if is_plain else borrowed_for(real)
-    subjects = real.joined(Subjects.of(real.layout, borrowed)) if borrowed else real
+    subjects = real.joined(TrainingShapes.of(real.layout, borrowed)) if borrowed else real
     if borrowed:
         rare = ", ".join(f"{part} ({shown})" for part, shown in by_part.items() if shown < ENOUGH_SUBJECTS)
         progress(Update(f"Few subjects show {rare}, so the bundled model lends its knowledge of their shapes"))
@@ -140,7 +145,7 @@ def _learn(
     return description, trained, composer, population
 
 
-def _distinct_sources(members: list[tuple[Study, Subject]]) -> tuple[dict[tuple[Study, str], str], list[str]]:
+def _distinct_sources(members: list[tuple[Study, SubjectRecord]]) -> tuple[dict[tuple[Study, str], str], list[str]]:
     """Each source's name in the model, and a note for each that changes.
 
     Every study numbers its unnamed sources from 1, so two of one number are one source only if they were one place.
@@ -160,9 +165,9 @@ def _distinct_sources(members: list[tuple[Study, Subject]]) -> tuple[dict[tuple[
     return names, notes
 
 
-def facts_about(subjects: list[Subject], anatomy: Anatomy) -> dict[str, Any]:
+def facts_about(subjects: list[SubjectRecord], anatomy: Anatomy) -> dict[str, Any]:
     """What requests and reports need to know about the training subjects."""
-    shown = {name: [s.figures[name] for s in subjects if name in s.figures] for name in anatomy.measurements()}
+    shown = {name: [s.figures[name] for s in subjects if name in s.figures] for name in anatomy.recipes}
     return {
         "measurements": {
             name: {"n": len(own), "min": _rounded(min(own), math.floor), "max": _rounded(max(own), math.ceil)}
@@ -179,7 +184,7 @@ def _rounded(value: float, direction: Callable[[float], int]) -> float:
     return round(direction(value / step) * step, 9)
 
 
-def members_of(studies: Studies, include_review: bool) -> list[tuple[Study, Subject]]:
+def members_of(studies: Studies, include_review: bool) -> list[tuple[Study, SubjectRecord]]:
     opened = load_studies(studies)
     if not opened:
         raise InputError("No study was given. Register some subjects first.")
@@ -196,7 +201,7 @@ def members_of(studies: Studies, include_review: bool) -> list[tuple[Study, Subj
 
 
 def settings_for(
-    members: list[tuple[Study, Subject]], preset: str, seed: int, steps: int | None, resolution: int | None
+    members: list[tuple[Study, SubjectRecord]], preset: str, seed: int, steps: int | None, resolution: int | None
 ) -> Settings:
     if preset not in PRESETS:
         raise InputError(f"'{preset}' is not a preset. Use one of: {', '.join(PRESETS)}.")
@@ -208,11 +213,11 @@ def settings_for(
     return settings.with_steps(steps) if steps else settings
 
 
-def subjects_of(members: list[tuple[Study, Subject]], settings: Settings) -> Subjects:
+def subjects_of(members: list[tuple[Study, SubjectRecord]], settings: Settings) -> TrainingShapes:
     layout = Layout.of(members[0][0].atlas, settings.resolution)
-    return Subjects.of(layout, (study.positions(subject) for study, subject in members))
+    return TrainingShapes.of(layout, (study.positions(subject) for study, subject in members))
 
 
-def run_key(members: list[tuple[Study, Subject]], *settings: object) -> str:
+def run_key(members: list[tuple[Study, SubjectRecord]], *settings: object) -> str:
     """Equal only for runs that would do the same."""
     return hashlib.sha256(repr([__version__, settings, [s.signature for _, s in members]]).encode()).hexdigest()[:16]

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from ..anatomy.duplicates import originals
 from ..inputs.fingerprints import digest_of
 from ..store.study import Study
-from ..store.subject_record import Subject
+from ..store.subject_record import SubjectRecord
 
-Patient = tuple[Study, Subject]
+Patient = tuple[Study, SubjectRecord]
 
 
 def without_repeats(patients: Sequence[Patient]) -> list[Patient]:

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from VirtualChimaeraLib import InputError
-from VirtualChimaeraLib.anatomy.description import heart_anatomy
+from VirtualChimaeraLib.anatomy.describing import heart_anatomy
 from VirtualChimaeraLib.inputs.finding import find_subjects
 from VirtualChimaeraLib.inputs.schemes import Label, Scheme, structure_named
 from VirtualChimaeraLib.runtime.errors import explain

@@ -11,7 +11,7 @@ from VirtualChimaeraLib.geometry.validity import faults
 from VirtualChimaeraLib.models.composition.closing import closer_of
 from VirtualChimaeraLib.models.composition.composer import Composer
 from VirtualChimaeraLib.models.composition.seams import rigidly_aligned, seam_hausdorff_mm
-from VirtualChimaeraLib.models.parts import Subjects
+from VirtualChimaeraLib.models.parts import TrainingShapes
 from VirtualChimaeraLib.models.settings import PRESETS, Run
 from VirtualChimaeraLib.sampling.drawing import Drawer
 from VirtualChimaeraLib.sampling.shapes import ShapeMaker
@@ -85,7 +85,7 @@ def test_both_composition_networks_learn_to_close_unseen_seams(atlas):
 
     generator = SimpleNamespace(size=len(layout.rows), decode=scattered)
     known, unseen = (scattered(rng.standard_normal((count, generator.size))) for count in (12, 6))
-    subjects = Subjects(layout, known, np.ones(known.shape[:2], bool))
+    subjects = TrainingShapes(layout, known, np.ones(known.shape[:2], bool))
     composer = Composer.trained(generator, subjects, Run(PRESETS["default"](0, 0).with_steps(400), "cpu"))
     drawn, best, aligned, bent = (
         np.mean([list(seam_hausdorff_mm(layout, rows).values()) for rows in stage])

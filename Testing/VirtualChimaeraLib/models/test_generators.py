@@ -12,7 +12,7 @@ from VirtualChimaeraLib.models import choice
 from VirtualChimaeraLib.models.interface import GENERATORS, generator_class
 from VirtualChimaeraLib.models.linear.generators import TaperedGenerator
 from VirtualChimaeraLib.models.networks.vae_networks import kl_weight
-from VirtualChimaeraLib.models.parts import Subjects, part_errors_mm
+from VirtualChimaeraLib.models.parts import TrainingShapes, part_errors_mm
 from VirtualChimaeraLib.models.settings import PRESETS, Run
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
@@ -27,7 +27,7 @@ def population(atlas):
     """Thirty whole hearts at a coarse resolution."""
     shapes, everywhere = vc.load_model().shapes, np.ones(len(atlas.mesh.points), bool)
     codes = np.random.default_rng(0).standard_normal((30, shapes.generator.size))
-    return Subjects.of(Layout.of(atlas, 600), ((shapes.welded(code), everywhere) for code in codes))
+    return TrainingShapes.of(Layout.of(atlas, 600), ((shapes.welded(code), everywhere) for code in codes))
 
 
 def showing(subjects, *patterns):
@@ -77,7 +77,7 @@ def test_size_reaches_the_code(name, atlas):
     average = generator.decode(np.zeros((1, generator.size)))
     sizes = np.array([0.92, 1.08])
     generator = type(generator).from_arrays(generator.layout, generator.arrays() | {"refine": np.array(False)})
-    subjects = Subjects(generator.layout, average * sizes[:, None, None], np.ones((2, average.shape[1]), bool))
+    subjects = TrainingShapes(generator.layout, average * sizes[:, None, None], np.ones((2, average.shape[1]), bool))
     small, large = (
         radius_of(rows[generator.layout.rows["lv"]]) for rows in generator.decode(generator.encode(subjects))
     )
@@ -91,7 +91,7 @@ def test_partial_subjects_help_with_unseen_real_hearts(data, atlas):
 
     mean = rodero.read_mean(data / "rodero2021" / "mean.vtp")
     hearts = carried(atlas.mesh.points, mean.points, np.array(rodero.read_subjects(data / "rodero2021/points", mean)))
-    real = Subjects.of(Layout.of(atlas, 600), ((points, np.ones(len(points), bool)) for points in hearts))
+    real = TrainingShapes.of(Layout.of(atlas, 600), ((points, np.ones(len(points), bool)) for points in hearts))
     few, unseen = real[np.arange(4)], real[np.arange(14, 19)]
     more = showing(real[np.arange(14)], *["lv rv la ra aorta"] * 4, *["lv rv", "la ra aorta"] * 5)
     pca, ours = (generator_class(name).train(own, quick()) for name, own in (("pca", few), ("tapered", more)))
@@ -109,7 +109,7 @@ def test_a_variation_that_only_partial_subjects_show_is_learnt_by_ours_and_not_b
     def hearts(twists):
         stretched = centred * rng.lognormal(0, 0.04, (len(twists), 1, 3))
         bent = stretched + np.multiply.outer(twists, np.sin(centred[:, [1, 2, 0]] / 12))
-        return Subjects(layout, bent, np.ones(bent.shape[:2], bool))
+        return TrainingShapes(layout, bent, np.ones(bent.shape[:2], bool))
 
     known = showing(hearts([0] * 6 + [*np.linspace(-4, 4, 12)]), *["lv rv la ra aorta"] * 6, *["lv rv"] * 12)
     unseen = showing(hearts([-3, 3]), "lv rv")

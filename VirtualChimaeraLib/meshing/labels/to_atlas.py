@@ -3,8 +3,8 @@
 import numpy as np
 
 from ...anatomy.atlas import Atlas
+from ...anatomy.describing import measurable_on
 from ...anatomy.description import Anatomy
-from ...anatomy.naming import measurable_on
 from ...geometry.grid import Grid
 from ...geometry.smooth import farthest_points
 from ...geometry.validity import faults

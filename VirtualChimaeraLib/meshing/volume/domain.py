@@ -1,13 +1,11 @@
 """The regions that a simulation takes, and the names of their surfaces."""
 
-import json
 from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
-from ...anatomy.description import ASSETS, Anatomy
+from ...anatomy.description import Anatomy, Extent
 from ...geometry.mesh import OUTSIDE
 from ...runtime.arrays import Array
 from ...runtime.errors import InputError
@@ -16,15 +14,8 @@ TISSUES = ("walls", "blood", "both")
 WHOLE = "whole"
 
 
-@cache
-def roles() -> dict[str, Any]:
-    """What some regions are to a solver. An atlas that lacks a region simply has nothing in that role."""
-    found: dict[str, Any] = json.loads((ASSETS / "heart_solver.json").read_bytes())
-    return found
-
-
 def extents_of(anatomy: Anatomy) -> list[str]:
-    return [WHOLE, *(name for name, own in roles()["extents"].items() if set(own["parts"]) <= set(anatomy.parts))]
+    return [WHOLE, *anatomy.solver.extents]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,15 +35,15 @@ class Domain:
     @cached_property
     def within(self) -> list[str]:
         """The extent's regions, of any tissue."""
-        own = roles()["extents"].get(self.extent, {"parts": self.anatomy.parts, "without": []})
-        wanted = {region for part in own["parts"] for region in self.anatomy.parts[part]} - set(own["without"])
+        extent = self.anatomy.solver.extents.get(self.extent, Extent(list(self.anatomy.parts)))
+        wanted = {region for part in extent.parts for region in self.anatomy.parts[part]} - set(extent.without)
         return [region for region in self.anatomy.regions if region in wanted]
 
     @cached_property
     def regions(self) -> list[str]:
         """Valves go with either tissue: they shut the cavities of the walls, and join the pools of the blood."""
         pools = set(self.anatomy.pools)
-        left_out = {"walls": pools, "blood": set(self.within) - pools - set(roles()["valves"]), "both": set()}
+        left_out = {"walls": pools, "blood": set(self.within) - pools - set(self.anatomy.valves), "both": set()}
         return [region for region in self.within if region not in left_out[self.tissue]]
 
     @cached_property
@@ -73,7 +64,7 @@ class Domain:
         return {name: np.flatnonzero(np.isin(pairs, found[name])) for name in sorted(found)}
 
     def _name(self, own: str, across: str) -> str | None:
-        anatomy, valves, shared = self.anatomy, roles()["valves"], across in self.regions
+        anatomy, valves, shared = self.anatomy, self.anatomy.valves, across in self.regions
         if own in anatomy.pools and across in anatomy.pools:
             first, second = sorted((own, across), key=anatomy.regions.index)
             return None if shared and own != first else f"{_stem(first)}_{_stem(second)}_opening"
@@ -90,7 +81,7 @@ class Domain:
             return f"{own}_rim"
         if across != OUTSIDE:
             return "cut"
-        return "epicardium" if own in roles()["myocardium"] else f"{own}_exterior"
+        return "epicardium" if own in anatomy.solver.myocardium else f"{own}_exterior"
 
     def flow_through(self, across: str) -> str:
         """What the blood's boundary against this region is: an inlet, an outlet or a wall."""
@@ -98,7 +89,9 @@ class Domain:
         if across in (*anatomy.vessels, *anatomy.vessels.values()):
             return "outlet"
         return (
-            "inlet" if across in (*anatomy.pools, *anatomy.openings) and across not in roles()["blind_ends"] else "wall"
+            "inlet"
+            if across in (*anatomy.pools, *anatomy.openings) and across not in anatomy.solver.blind_ends
+            else "wall"
         )
 
 

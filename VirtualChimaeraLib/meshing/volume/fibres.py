@@ -8,27 +8,23 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...anatomy.description import Anatomy
 from ...geometry.harmonic import Harmonic
 from ...geometry.mesh import OUTSIDE, unit
 from ...geometry.tetrahedra import gradients, sums_at, tetrahedron_volumes
 from ...runtime.arrays import Array
 from ...runtime.errors import InputError
 from ..solid import Solid
-from .domain import roles
 
 UNDEFINED = -10.0  # a coordinate outside the ventricles
 _APEX_SHARE = 0.02  # of the long axis: the cap that counts as the apex
 
 
 class Ventricles:
-    @staticmethod
-    def are_in(solid: Solid) -> bool:
-        regions = solid.surface.regions
-        return set(next(iter(roles()["ventricles"].items()))) <= set(regions)
-
-    def __init__(self, solid: Solid) -> None:
-        self._solid, regions, pools = solid, solid.surface.regions, list(roles()["ventricles"].values())
-        walls = {wall: pool for wall, pool in roles()["ventricles"].items() if {wall, pool} <= set(regions)}
+    def __init__(self, solid: Solid, anatomy: Anatomy) -> None:
+        """The anatomy must have ventricles."""
+        walls = anatomy.solver.ventricles
+        self._solid, regions, pools = solid, solid.surface.regions, list(walls.values())
         self._cells = {wall: np.flatnonzero(solid.labels == regions.index(wall)) for wall in walls}
         self.cells = np.concatenate(list(self._cells.values()))
         self._nodes = np.unique(solid.tetrahedra[self.cells])
@@ -45,7 +41,7 @@ class Ventricles:
             np.unique(solid.tetrahedra[self._cells[left]]),
             self._between(left, pools[:1]),
         )
-        beyond = [*roles()["valves"], *(name for name in regions if name.endswith("_blood") and name not in pools)]
+        beyond = [*anatomy.valves, *(pool for pool in anatomy.pools if pool not in pools)]
         bare = np.intersect1d(lining, self._between(left, [OUTSIDE]))  # the base of an atlas without valves
         base = np.unique(np.concatenate([bare, *(self._between(wall, beyond) for wall in walls)]))
         if not len(rim := np.intersect1d(base, own)):

@@ -62,7 +62,8 @@ class Connectivity:
         across = np.where(neighbours < 0, 0, labels[neighbours]).ravel()
         surfaces = {name: np.divmod(faces, 4) for name, faces in domain.surfaces(np.repeat(tags, 4), across).items()}
         regions = {domain.anatomy.regions[tag]: tag for tag in np.unique(tags).tolist()}
-        self._ventricles = Ventricles(solid) if domain.tissue != "blood" and Ventricles.are_in(solid) else None
+        has_fibres = domain.tissue != "blood" and domain.anatomy.solver.ventricles
+        self._ventricles = Ventricles(solid, domain.anatomy) if has_fibres else None
         coordinates = self._ventricles.coordinates() if self._ventricles else {}
         coordinates = {name: self._coordinate(name, values) for name, values in coordinates.items()}
         nothing = np.zeros((len(solid.tetrahedra), 3))

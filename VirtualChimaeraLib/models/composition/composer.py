@@ -13,7 +13,7 @@ from ..networks.device import choose_device
 from ..networks.generators import training_of
 from ..networks.side_by_side import repeatable_inference
 from ..networks.weights import load_weights, seeded, shape_major, vertex_major, weights_of
-from ..parts import PartExamples, PartFrame, Subjects
+from ..parts import PartExamples, PartFrame, TrainingShapes
 from ..settings import Run, Schedule
 from .closing import closer_of
 from .networks import NonRigidNetwork, SimilarityNetwork
@@ -27,7 +27,7 @@ class Composer(nn.Module):
         self.similarity, self.non_rigid = SimilarityNetwork(layout), NonRigidNetwork(layout)
 
     @classmethod
-    def trained(cls, generator: Generator, subjects: Subjects, run: Run) -> "Composer":
+    def trained(cls, generator: Generator, subjects: TrainingShapes, run: Run) -> "Composer":
         """Pre-train on parts of different subjects, then fine-tune on generated parts."""
         layout, settings, device = subjects.layout, run.settings, choose_device(run.device)[0]
         frames = {part: PartFrame(layout, part) for part in layout.rows}

@@ -11,7 +11,7 @@ from ...anatomy.layout import Layout
 from ...geometry.smooth import farthest_points
 from ...runtime.arrays import Array
 from ...runtime.errors import InputError
-from ..parts import LEAST_SUBJECTS, Subjects
+from ..parts import LEAST_SUBJECTS, TrainingShapes
 from ..settings import Run
 from .gaussian import ShapeGaussian
 from .tapered import LATENT_SIZE, NOISE, Space, learn_principal, learn_tapered
@@ -20,7 +20,7 @@ _LANDMARKS = 600
 _LIFT_NOISE, _ENCODING_NOISE = 0.002, 0.01  # of the atlas's radius
 
 
-def landmark_rows(subjects: Subjects) -> Array:
+def landmark_rows(subjects: TrainingShapes) -> Array:
     """Evenly spread rows that enough subjects show. Walls that none shows follow the surfaces near them."""
     rows = np.flatnonzero(subjects.observed.sum(axis=0) >= min(LEAST_SUBJECTS, len(subjects)))
     return rows[farthest_points(subjects.layout.points[rows], min(_LANDMARKS, len(rows) // 2))]
@@ -43,7 +43,7 @@ class TaperedGenerator:
         self.size = len(self._leading.modes)
 
     @classmethod
-    def train(cls, subjects: Subjects, run: Run) -> Self:
+    def train(cls, subjects: TrainingShapes, run: Run) -> Self:
         rows = landmark_rows(subjects)
         shown = subjects[subjects.observed[:, rows].sum(axis=1) >= 4]  # fewer landmarks fix no pose
         space = space_of(subjects.layout, rows)
@@ -81,12 +81,12 @@ class TaperedGenerator:
         centre = self.layout.points[self.landmarks].mean(axis=0)
         return centre + self._lifted.size_of(codes)[:, None, None] * self._lifted.form_of(codes)
 
-    def encode(self, subjects: Subjects) -> Array:
+    def encode(self, subjects: TrainingShapes) -> Array:
         noise_mm = _ENCODING_NOISE * self.layout.atlas.radius_mm
         pairs = zip(subjects.points[:, self.landmarks], subjects.observed[:, self.landmarks], strict=True)
         return np.array([self._leading.posterior(points, seen, noise_mm).code for points, seen in pairs])
 
-    def likely_codes(self, subjects: Subjects) -> Array:
+    def likely_codes(self, subjects: TrainingShapes) -> Array:
         """With every mode, so that what lies beyond the code is not made up for by bending the unseen parts."""
         noise_mm = NOISE * self.layout.atlas.radius_mm
         pairs = zip(subjects.points[:, self.landmarks], subjects.observed[:, self.landmarks], strict=True)
@@ -105,7 +105,7 @@ class PcaGenerator(TaperedGenerator):
     """The paper's baseline: principal components of the complete subjects, to 95% of the variance."""
 
     @classmethod
-    def train(cls, subjects: Subjects, run: Run) -> Self:
+    def train(cls, subjects: TrainingShapes, run: Run) -> Self:
         whole = subjects[subjects.complete]
         if len(whole) < LEAST_SUBJECTS:
             raise InputError(

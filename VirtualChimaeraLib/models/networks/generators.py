@@ -10,7 +10,7 @@ import torch
 from ...anatomy.layout import Layout
 from ...runtime.arrays import Array
 from ...runtime.progress import Update
-from ..parts import PartExamples, PartFrame, Subjects
+from ..parts import PartExamples, PartFrame, TrainingShapes
 from ..settings import Run, Schedule
 from .batches import Batches
 from .device import choose_device
@@ -54,7 +54,7 @@ class IndependentGenerator:
         self._continuations = {part: frame.continuation(self._seen[frame.rows]) for part, frame in self._frames.items()}
 
     @classmethod
-    def train(cls, subjects: Subjects, run: Run) -> Self:
+    def train(cls, subjects: TrainingShapes, run: Run) -> Self:
         layout, settings, (device, sentence) = subjects.layout, run.settings, choose_device(run.device)
         run.progress(Update(sentence))
         batches = {}
@@ -91,7 +91,7 @@ class IndependentGenerator:
         population = {"centre": self._centre, "axes": self._axes}
         return weights_of(self._networks) | population | {"seen": self._seen, "refine": self._refine}
 
-    def match_spread(self, subjects: Subjects) -> None:
+    def match_spread(self, subjects: TrainingShapes) -> None:
         """Widen the latent Gaussian until drawn parts vary in size as much as the subjects' do.
 
         A decoder that learnt from few subjects pulls unfamiliar codes towards the average.
@@ -121,7 +121,7 @@ class IndependentGenerator:
             own[:, ~seen] = self._continuations[part] @ own[:, seen]
         return self.layout.points + offsets
 
-    def encode(self, subjects: Subjects) -> Array:
+    def encode(self, subjects: TrainingShapes) -> Array:
         """The encoders' answer; then, unless the paper is followed, a few least-squares steps on the decoders."""
         offsets = np.zeros((len(subjects), *self.layout.points.shape), np.float32)
         shown = {part: subjects.showing(part) for part in self._frames}
@@ -133,7 +133,7 @@ class IndependentGenerator:
         codes = np.nan_to_num(latents - self._centre) @ np.linalg.inv(self._axes)
         return self._refined(codes, offsets, subjects.observed) if self._refine else codes
 
-    def likely_codes(self, subjects: Subjects) -> Array:
+    def likely_codes(self, subjects: TrainingShapes) -> Array:
         return self.encode(subjects)
 
     def _refined(self, codes: Array, offsets: Array, observed: Array) -> Array:
