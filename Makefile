@@ -27,7 +27,7 @@ test-oldest: BIN = .venv-oldest/bin
 test-oldest:
 	$(SLICER_PYTHON) -m venv .venv-oldest
 	$(BIN)/python -m pip uninstall --quiet --yes mmgpy
-	$(BIN)/python -m pip install --quiet $$($(FLOORS)) $$($(FLOORS) cluster) -r requirements-test.txt -e .
+	$(BIN)/python -m pip install --quiet $$($(FLOORS)) $$($(FLOORS) cluster notebook) -r requirements-test.txt -e .
 	$(PYTEST) Testing/VirtualChimaeraLib
 	$(BIN)/python -m pip install --quiet $$($(FLOORS) meshing)
 	$(PYTEST) -m remesher -k "not every_command" Testing/VirtualChimaeraLib

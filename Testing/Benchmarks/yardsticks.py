@@ -9,7 +9,8 @@ import VirtualChimaeraLib as vc
 from VirtualChimaeraLib.anatomy.measurements import ruler_of
 from VirtualChimaeraLib.geometry.similarity import Similarity
 from VirtualChimaeraLib.runtime.progress import silent
-from VirtualChimaeraLib.workflows.requests import Plan, make_request
+from VirtualChimaeraLib.workflows.planning import Plan
+from VirtualChimaeraLib.workflows.requesting import make_request
 
 FOLDS, _COMPONENTS, _RIDGE = 3, 10, 30.0
 

@@ -9,6 +9,7 @@ from typing import Any
 import VirtualChimaeraLib as vc
 
 from ..runtime.errors import EXPECTED, explain
+from ..runtime.names import unknown_name
 from .parser import PROGRAM, build_parser
 
 _VERDICTS = {True: "passed", False: "FAILED", None: "not checked"}
@@ -28,8 +29,8 @@ def _execute(command: str, options: dict[str, Any]) -> None:
             if "fix" in options:
                 options["fixed"] = dict(zip(("study", "subject", "parts"), options.pop("fix"), strict=True))
             model.generate(**options)
-            if note := model.description["note"]:
-                print(note, file=sys.stderr)
+            if model.info.note:
+                print(model.info.note, file=sys.stderr)
         case "complete":
             vc.load_model(options.pop("model", None)).complete(**options)
         case "evaluate":
@@ -39,15 +40,33 @@ def _execute(command: str, options: dict[str, Any]) -> None:
             vc.experiment(**options)
         case "export":
             source = Path(options.pop("cohort"))
-            (vc.load_study if (source / vc.Study.MARKER).is_file() else vc.load_cohort)(source).export(**options)
+            is_study = (source / vc.Study.MARKER).is_file()
+            result = vc.load_study(source) if is_study else vc.load_cohort(source)
+            result.export(**options)
         case "atlas":
             vc.build_atlas(**options)
+        case "list":
+            _print_listings(**options)
+
+
+def _print_listings(topic: str | None, model: str | None = None) -> None:
+    from ..workflows.listing import LISTINGS
+
+    if topic is not None and topic not in LISTINGS:
+        raise unknown_name(topic, "something to list", LISTINGS)
+    paragraphs = []
+    for title in [topic] if topic else LISTINGS:
+        listing = LISTINGS[title](model)
+        width = max(map(len, listing))
+        lines = [f"  {name:<{width}}  {text}" for name, text in listing.items()]
+        paragraphs.append("\n".join([f"{title.capitalize()}:", *lines]))
+    print("\n\n".join(paragraphs))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """0 when done, also if some subjects failed; 2 for bad input or nothing usable; 1 for a fault in the program."""
     options = vars(build_parser().parse_args(arguments))
-    result = options.get("out") or options["study"]
+    result = options.get("out") or options.get("study")
     try:
         _execute(options.pop("command"), options)
     except Exception as error:
@@ -56,7 +75,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print(f"\n{PROGRAM}: stopped", file=sys.stderr)
         return 130
-    print(f"Wrote {result}")
+    if result:
+        print(f"Wrote {result}")
     return 0
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from .arrays import Array
 from .errors import InputError, blaming
 from .files import replacing
-from .records import MalformedError
+from .records import Json, MalformedError
 from .tables import read_text
 
 FORMAT_VERSION = 2
@@ -29,11 +29,11 @@ class _InconsistentError(Exception):
     """A stored file's contents are not what was written."""
 
 
-def stamp(kind: str) -> dict[str, Any]:
+def stamp(kind: str) -> dict[str, Json]:
     return {"format": f"virtual-chimaera-{kind}", "format_version": FORMAT_VERSION}
 
 
-def _stamped(kind: str, description: Mapping[str, Any]) -> dict[str, Any]:
+def _stamped(kind: str, description: Mapping[str, Json]) -> dict[str, Json]:
     """The stamp comes first, and replaces that of a description which was read from an earlier version."""
     return stamp(kind) | dict(description) | stamp(kind)
 
@@ -67,44 +67,30 @@ def expect(*conditions: Any) -> None:
 def _check_stamp(description: Any, kind: str, path: Path) -> None:
     if not isinstance(description, dict) or description.get("format") != stamp(kind)["format"]:
         raise InputError(f"{path}: this is not a VirtualChimaera {kind}. Choose one that it wrote.")
-    expect(conforms(description, {"format_version": int}))
+    expect(type(description.get("format_version")) is int)
     if description["format_version"] > FORMAT_VERSION:
         raise InputError(f"{path}: a newer release wrote this {kind}. Update VirtualChimaera to open it.")
 
 
-def conforms(value: Any, shape: Any) -> bool:
-    """Whether JSON has a shape: a type, [the shape of each item], {key: shape}, or {str: the shape of each value}."""
-    if isinstance(shape, list):
-        return isinstance(value, list) and all(conforms(item, shape[0]) for item in value)
-    if not isinstance(shape, dict):
-        return isinstance(value, shape)
-    if not isinstance(value, dict):
-        return False
-    if str in shape:
-        return all(conforms(item, shape[str]) for item in value.values())
-    return all(key in value and conforms(value[key], own) for key, own in shape.items())
-
-
-def write_description(path: Path, kind: str, description: Mapping[str, Any]) -> None:
+def write_description(path: Path, kind: str, description: Mapping[str, Json]) -> None:
     with replacing(path) as draft:
         draft.write_text(json.dumps(_stamped(kind, description), indent=2) + "\n", encoding="utf-8")
 
 
-def read_description(path: Path, kind: str, shape: Mapping[str, Any]) -> dict[str, Any]:
+def read_description(path: Path, kind: str) -> dict[str, Json]:
     if not path.is_file():
         raise InputError(f"{path.parent}: no {kind} here ({path.name} is missing). Check the path.")
     with blaming(path):
         text = read_text(path)
     with unpacking(path, kind, ValueError, RecursionError):
-        description: dict[str, Any] = json.loads(text)
+        description: dict[str, Json] = json.loads(text)
     with unpacking(path, kind):
         _check_stamp(description, kind, path)
-        expect(conforms(description, shape))
     return description
 
 
 def write_archive(
-    path: Path, kind: str, description: Mapping[str, Any], arrays: Mapping[str, Array], *, compress: bool = True
+    path: Path, kind: str, description: Mapping[str, Json], arrays: Mapping[str, Array], *, compress: bool = True
 ) -> None:
     text = json.dumps(_stamped(kind, description)).encode()
     members: dict[str, Any] = {"description": np.frombuffer(text, np.uint8), **arrays}
@@ -112,7 +98,7 @@ def write_archive(
         (np.savez_compressed if compress else np.savez)(file, **members)
 
 
-def read_archive(path: Path, kind: str, *names: str) -> tuple[dict[str, Any], dict[str, Array]]:
+def read_archive(path: Path, kind: str, *names: str) -> tuple[dict[str, Json], dict[str, Array]]:
     """With `names`, only those arrays."""
     if not path.is_file():
         raise InputError(f"{path}: no such {kind} file. Check the path.")

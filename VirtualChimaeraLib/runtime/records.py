@@ -30,7 +30,9 @@ def optional() -> Any:
 def to_json(value: Any) -> Json:
     """A record, or a container of records, as plain dictionaries and lists."""
     if is_dataclass(value):
-        kept = [entry for entry in fields(value) if getattr(value, entry.name) is not None or not entry.metadata]
+        kept = [
+            entry for entry in fields(value) if getattr(value, entry.name) is not None or _OMITTED not in entry.metadata
+        ]
         return {entry.name: to_json(getattr(value, entry.name)) for entry in kept}
     if isinstance(value, Mapping):
         return {key: to_json(item) for key, item in value.items()}

@@ -5,110 +5,150 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+
+import numpy as np
 
 from ..anatomy.atlas import ATLAS_FILE
-from ..geometry.mesh import RegionMesh
 from ..inputs.covariates import text_of
-from ..runtime.archive import unpacking
 from ..runtime.errors import InputError, blaming
 from ..runtime.files import file_stem
-from ..runtime.tables import as_written, numbers_in, read_table
-from .format_1 import not_edited, upgraded_model
+from ..runtime.records import Json, from_json
+from ..runtime.tables import as_given, as_written, numbers_in, read_table
+from .descriptions import Provenance
+from .format_1 import not_edited, upgrade_model
+from .heart import Heart
 from .on_atlas import OnAtlas
+from .study_table import Row
 
 TABLE = "cohort.csv"
+PREVIEW = "preview.png"
 
 
-class Cohort(OnAtlas):
+class StoredCohort(OnAtlas[Provenance]):
+    KIND = "cohort"
     MARKER = "provenance.json"
-    SHAPE: ClassVar = {
-        "hearts": int,
-        "assumed": [str],
-        "model": {"fingerprint": str, "generator": str, "note": str, "subjects": int},
-    }
 
-    def __init__(self, path: str | Path) -> None:
-        super().__init__(path)
-        with unpacking(self.path / self.MARKER, "cohort"):
-            self.description["model"] = upgraded_model(self.description["model"])
+    def _parse(self, description: dict[str, Json]) -> Provenance:
+        upgrade_model(description.get("model"))
+        return from_json(Provenance, description)
 
     @classmethod
     def files_of(cls, folder: Path) -> list[str]:
-        files = [ATLAS_FILE, TABLE, "preview.png"]
+        files = [ATLAS_FILE, TABLE, PREVIEW]
         with suppress(InputError, OSError):
-            cohort = cls(folder)
-            files += [f"hearts/{file_stem(name)}.vtp" for name in cohort.ids]
+            files += [f"hearts/{file_stem(name)}.vtp" for name in cls(folder).ids]
         return not_edited(folder / cls.MARKER, files)
 
     @property
-    def provenance(self) -> dict[str, Any]:
+    def provenance(self) -> dict[str, Json]:
+        """How it was made, as provenance.json says.
+
+        Example:
+            >>> assumed = cohort.provenance["assumed"]
+        """
         return self.description
 
     @cached_property
-    def _rows(self) -> dict[int, dict[str, str]]:
+    def _cells(self) -> dict[int, dict[str, str]]:
+        """By line of the table."""
         with blaming(self.path / TABLE):
             return read_table(self.path / TABLE, ["id"])
 
     @cached_property
     def covariates(self) -> dict[str, dict[str, float | str]]:
-        """By id: the table's other columns, such as each heart's age and its assumed parts. An empty cell is ""."""
-        known = {"id", *self.atlas.anatomy.recipes}
-        return {
-            as_written(row["id"]): {name: _value_of(cell) for name, cell in row.items() if name not in known}
-            for row in self._rows.values()
-        }
+        """By id: the table's other columns, such as each heart's age and its assumed parts. An empty cell is "".
+
+        Example:
+            >>> others = cohort.covariates[cohort.ids[0]]
+        """
+        elsewhere = {"id", *self.atlas.anatomy.recipes}
+        covariates = {}
+        for row in self._cells.values():
+            values = {name: _value_of(cell) for name, cell in row.items() if name not in elsewhere}
+            covariates[as_written(row["id"])] = values
+        return covariates
 
     @cached_property
     def measurements(self) -> dict[str, dict[str, float]]:
-        """By id, in the cohort's order."""
-        rows = self._rows
+        """Each heart's measurements by its id, in the cohort's order.
+
+        Example:
+            >>> volume_ml = cohort.measurements["heart_00000"]["lv_volume_ml"]
+        """
+        cells = self._cells
         with blaming(self.path / TABLE):
-            if not rows:
-                raise InputError("it lists no hearts. Generate the cohort again.")
-            names = [name for name in next(iter(rows.values())) if name in self.atlas.anatomy.recipes]
-            if len(rows) > self.provenance["hearts"]:
-                raise InputError("it has more rows than the cohort has hearts. Remove any total or note below them.")
-            columns = {}
-            for name in names:
-                if (numbers := numbers_in(rows, name)) is None:
+            columns = self._measured_columns(cells)
+        measurements = {}
+        for line, row in cells.items():
+            measurements[as_written(row["id"])] = {name: column.get(line, math.nan) for name, column in columns.items()}
+        return measurements
+
+    def _measured_columns(self, cells: dict[int, dict[str, str]]) -> dict[str, dict[int, float]]:
+        if not cells:
+            raise InputError("it lists no hearts. Generate the cohort again.")
+        if len(cells) > self.info.hearts:
+            raise InputError("it has more rows than the cohort has hearts. Remove any total or note below them.")
+        known = self.atlas.anatomy.recipes
+        columns = {}
+        for name in next(iter(cells.values())):
+            if name in known:
+                numbers = numbers_in(cells, name)
+                if numbers is None:
                     raise InputError(f"{name} holds text. Leave only numbers there, without units.")
                 columns[name] = numbers
-            return {
-                as_written(row["id"]): {name: column.get(line, math.nan) for name, column in columns.items()}
-                for line, row in rows.items()
-            }
+        return columns
+
+    def written_rows(self) -> dict[str, dict[str, str | float]]:
+        """By id: the cells that `write_table` needs to write each row again as it is."""
+        rows = {}
+        for cells in self._cells.values():
+            heart_id = as_written(cells["id"])
+            rows[heart_id] = {column: as_given(cell) for column, cell in cells.items()} | {"id": heart_id}
+        return rows
+
+    def rows(self) -> list[Row]:
+        """The table's values, in its own order of columns."""
+        rows = []
+        for cells in self._cells.values():
+            heart_id = as_written(cells["id"])
+            values = {"id": heart_id, **self.covariates[heart_id], **self.measurements[heart_id]}
+            rows.append({name: None if values[name] == "" else values[name] for name in ("id", *cells)})
+        return rows
 
     @cached_property
     def ids(self) -> list[str]:
+        """Its hearts' ids, in order."""
         return list(self.measurements)
 
     def __len__(self) -> int:
         return len(self.ids)
 
+    def __repr__(self) -> str:
+        return f"<Cohort of {self.info.hearts} from a {self.info.model.generator} model, in {self.path}>"
+
+    def id_of(self, heart: int | str) -> str:
+        """Of a heart that is given by position or by id."""
+        if isinstance(heart, int | np.integer) and -len(self) <= heart < len(self):
+            return self.ids[heart]
+        if isinstance(heart, str) and heart in self.measurements:
+            return heart
+        raise InputError(f"{self.path}: has no heart {heart!r}. See its {TABLE}.")
+
     def file_of(self, heart: int | str) -> Path:
-        if heart not in self.measurements and not (isinstance(heart, int) and -len(self) <= heart < len(self)):
-            raise InputError(f"{self.path}: has no heart {heart!r}. See its {TABLE}.")
-        return heart_file(self.path, self.ids[heart] if isinstance(heart, int) else heart)
+        return heart_file(self.path, self.id_of(heart))
 
-    def __getitem__(self, heart: int | str) -> RegionMesh:
-        """A heart, by position or by id."""
-        return self.read_heart(self.file_of(heart))
+    def heart(self, heart: int | str) -> Heart:
+        return self.read_heart(self.file_of(heart), self.id_of(heart))
 
-    def __iter__(self) -> Iterator[RegionMesh]:
-        return map(self.__getitem__, self.ids)
-
-    def export(self, out: str | Path, *, format: str, **options: Any) -> Path:
-        """Write every heart for another program, with the table and a manifest. `options` are those of `export`."""
-        from ..workflows.exporting import export
-
-        return export(self, {name: self.file_of(name) for name in self.ids}, self.path / TABLE, out, format, **options)
+    def __iter__(self) -> Iterator[Heart]:
+        return map(self.heart, self.ids)
 
 
 def _value_of(cell: str) -> float | str:
     """A code such as 007 stays text."""
     with suppress(ValueError):
-        if text_of(number := float(cell)) == cell:
+        number = float(cell)
+        if text_of(number) == cell:
             return number
     return as_written(cell)
 
@@ -117,5 +157,5 @@ def heart_file(folder: Path, heart_id: str) -> Path:
     return folder / "hearts" / f"{file_stem(heart_id)}.vtp"
 
 
-def load_cohort(path: str | Path | Cohort) -> Cohort:
-    return path if isinstance(path, Cohort) else Cohort(path)
+def open_cohort(path: str | Path | StoredCohort) -> StoredCohort:
+    return path if isinstance(path, StoredCohort) else StoredCohort(path)

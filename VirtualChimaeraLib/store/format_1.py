@@ -1,14 +1,18 @@
 """What results of format version 1 lack, worked out from what they hold."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable
 from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from ..inputs.covariates import Covariates
 from ..inputs.fingerprints import digest_of
-from ..runtime.archive import conforms, expect, read_archive, read_description, unpacking
+from ..runtime.archive import expect, read_archive, read_description, unpacking
 from ..runtime.errors import InputError
 from ..runtime.files import file_stem
+from ..runtime.records import Json, MalformedError, from_json
 
 if TYPE_CHECKING:
     from ..sampling.groups import Population
@@ -37,53 +41,65 @@ _EXPORTED = {
 }
 
 
-def upgraded_record(record: Mapping[str, Any]) -> dict[str, Any]:
-    was_fitted = not {"dice", "largest_slice_shift_mm"}.isdisjoint(record["figures"])
-    unlike_its_source = "mirror image of the others" in record["reason"]
-    return {
-        **record,
-        "units": {},
-        "named_id": False,
-        "listed_by": "",
-        "unlisted": False,
-        "source_mirrored": record["mirrored"] != unlike_its_source if was_fitted else None,
-        "ballot": None,
-    }
+@dataclass(frozen=True)
+class _ModelSubjects:
+    subject_fingerprints: list[str]
 
 
-def upgraded_model(description: dict[str, Any]) -> dict[str, Any]:
-    """Within `unpacking`: with one digest of all training subjects in place of each one's fingerprint."""
-    if "training_set" not in description:
-        expect(conforms(description, {"subject_fingerprints": [str]}))
-        description = {**description, "training_set": digest_of(description["subject_fingerprints"])}
+@dataclass(frozen=True)
+class _SubjectsFile:
+    covariates: list[Covariates]
+
+
+@dataclass(frozen=True)
+class _ExportContents:
+    export_format: str
+    regions: dict[str, Json]
+    hearts: dict[str, Json]
+    surfaces: list[str] = field(default_factory=list)
+
+
+def assumed_source_mirrored(figures: Collection[str], mirrored: bool, reason: str) -> bool | None:
+    """What a subject's fit assumed of its source; None for a mesh that came on the atlas."""
+    if {"dice", "largest_slice_shift_mm"}.isdisjoint(figures):
+        return None
+    is_unlike_its_source = "mirror image of the others" in reason
+    return mirrored != is_unlike_its_source
+
+
+def upgrade_model(description: Json) -> None:
+    """Within `unpacking`: put one digest of all training subjects in place of each one's fingerprint."""
+    if isinstance(description, dict) and "training_set" not in description:
+        fingerprints = from_json(_ModelSubjects, description).subject_fingerprints
+        description["training_set"] = digest_of(fingerprints)
         del description["subject_fingerprints"]
-    return description
 
 
 def folded_population(file: Path, size: int) -> "Population":
     """Groups, from the code and the covariates of each training subject."""
-    from ..sampling.covariate_choice import choose_covariates
+    from ..sampling.covariate_choice import choose_covariates  # opening a model should not wait for scipy
     from ..sampling.grouping import Sample, learn_population
 
     description, arrays = read_archive(file, "subjects", "codes")
     with unpacking(file, "subjects"):
-        expect(conforms(description, {"covariates": [{str: float | int | str}]}))
-        expect(arrays["codes"].shape == (len(description["covariates"]), size))
-    covariates = choose_covariates(description["covariates"], [], None).of_subjects
-    return learn_population(Sample(arrays["codes"].astype(float), covariates), {})[0]
+        stored = from_json(_SubjectsFile, description).covariates
+        expect(arrays["codes"].shape == (len(stored), size))
+    covariates = choose_covariates(stored, [], None).of_subjects
+    population, _ = learn_population(Sample(arrays["codes"].astype(float), covariates), {})
+    return population
 
 
 def exported_files(folder: Path) -> list[str]:
     """An export's own files, without a ledger to list them."""
+    marker = folder / "manifest.json"
     files = {"cohort.csv"}
-    with suppress(InputError):
-        shape = {"export_format": str, "regions": dict, "hearts": dict}
-        manifest = read_description(folder / "manifest.json", "export", shape)
-        names = [*manifest["regions"], *manifest.get("surfaces", [])]
-        for pattern in _EXPORTED.get(manifest["export_format"], []):
-            for heart in map(file_stem, manifest["hearts"]):
-                files |= {"hearts/" + pattern.format(id=heart, name=name) for name in names}
-    return not_edited(folder / "manifest.json", sorted(files))
+    with suppress(InputError, MalformedError):
+        contents = from_json(_ExportContents, read_description(marker, "export"))
+        patterns = _EXPORTED.get(contents.export_format, [])
+        names = [*contents.regions, *contents.surfaces]
+        for pattern, heart, name in product(patterns, contents.hearts, names):
+            files.add("hearts/" + pattern.format(id=file_stem(heart), name=name))
+    return not_edited(marker, sorted(files))
 
 
 def not_edited(marker: Path, names: Iterable[str]) -> list[str]:

@@ -2,10 +2,11 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING
 
 from ..anatomy.atlas import ATLAS_FILE
 from ..anatomy.description import ASSETS
@@ -15,38 +16,34 @@ from ..models.interface import Generator, generator_class, needs_torch
 from ..runtime.archive import read_archive, unpacking, write_archive, write_description
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError, blaming
+from ..runtime.names import suggestion
 from ..runtime.outputs import result_folder
-from ..runtime.progress import Progress, console
-from ..sampling.specification import Where
-from .format_1 import folded_population, upgraded_model
+from ..runtime.records import Json, from_json, to_json
+from .descriptions import ModelInfo
+from .format_1 import folded_population, upgrade_model
 from .on_atlas import OnAtlas
 
 if TYPE_CHECKING:
     from ..models.composition.composer import Composer
     from ..sampling.groups import Population
     from ..sampling.shapes import ShapeMaker
-    from .cohort import Cohort
-    from .study import Study
 
 BUNDLED_MODELS = ASSETS / "models"
 DEFAULT_MODEL = "tapered"
 
 
-class Model(OnAtlas):
-    """Methods import what they need when called: a model is also opened where only training's libraries exist."""
+class StoredModel(OnAtlas[ModelInfo]):
+    """Methods import what they need when called: the panel opens models, and must not wait for scipy or torch."""
 
+    KIND = "model"
     MARKER = "model.json"
-    SHAPE: ClassVar = dict.fromkeys(("generator", "choice", "note", "fingerprint"), str) | {
-        "subjects": int,
-        "subjects_by_part": {str: int},
-        "covariates": [str],
-        "measurements": {str: {"min": float | int, "max": float | int}},
-    }
 
-    def __init__(self, path: str | Path) -> None:
-        super().__init__(path)
-        with unpacking(self.path / self.MARKER, "model"):
-            self.description = upgraded_model(self.description)
+    def _parse(self, description: dict[str, Json]) -> ModelInfo:
+        upgrade_model(description)
+        return from_json(ModelInfo, description)
+
+    def __repr__(self) -> str:
+        return f"<Model {self.info.generator}, trained on {self.info.subjects} subjects, in {self.path}>"
 
     @property
     def is_bundled(self) -> bool:
@@ -54,7 +51,7 @@ class Model(OnAtlas):
 
     @property
     def needs_torch(self) -> bool:
-        return needs_torch(self.description["generator"])
+        return needs_torch(self.info.generator)
 
     @cached_property
     def layout(self) -> Layout:
@@ -64,7 +61,7 @@ class Model(OnAtlas):
     @cached_property
     def generator(self) -> Generator:
         with blaming(self.path):
-            kind = generator_class(self.description["generator"])
+            kind = generator_class(self.info.generator)
         return kind.from_arrays(self.layout, self._archives["generator"])
 
     @cached_property
@@ -78,9 +75,9 @@ class Model(OnAtlas):
         from ..models.composition.seams import rigidly_aligned
         from ..sampling.shapes import ShapeMaker
 
-        return ShapeMaker(
-            self.generator, partial(rigidly_aligned, self.layout) if self.generator.assembled else self.composer.compose
-        )
+        if self.generator.assembled:
+            return ShapeMaker(self.generator, partial(rigidly_aligned, self.layout))
+        return ShapeMaker(self.generator, self.composer.compose)
 
     def shapes_of(self, population: "Population") -> "ShapeMaker":
         """What makes shapes of a population's codes, which are either the generator's or those of free shapes."""
@@ -98,12 +95,12 @@ class Model(OnAtlas):
     @cached_property
     def _archives(self) -> dict[str, dict[str, Array]]:
         """Checked against the fingerprint, so whatever then goes wrong with them is not the files' fault."""
-        names = ("layout", "generator", "composer")[: 3 if self.needs_torch else 2]
+        names = ["layout", "generator", "composer"] if self.needs_torch else ["layout", "generator"]
         archives = {name: read_archive(self.path / f"{name}.npz", name)[1] for name in names}
         groups = None
-        if self.description["format_version"] > 1:
+        if self.info.format_version > 1:
             groups, archives["population"] = self._stored_population
-        if _fingerprint(archives, groups) != self.description["fingerprint"]:
+        if _fingerprint(archives, groups) != self.info.fingerprint:
             raise InputError(f"{self.path}: its files are not all of one model. Copy the whole folder again.")
         return archives
 
@@ -116,7 +113,7 @@ class Model(OnAtlas):
         return Population.from_stored(*self._stored_population)
 
     @cached_property
-    def _stored_population(self) -> tuple[dict[str, Any], dict[str, Array]]:
+    def _stored_population(self) -> tuple[Json, dict[str, Array]]:
         description, arrays = read_archive(self.path / "population.npz", "population")
         return description.get("population", {}), arrays
 
@@ -124,115 +121,63 @@ class Model(OnAtlas):
     def files_of(cls, folder: Path) -> list[str]:
         return [ATLAS_FILE, "layout.npz", "generator.npz", "composer.npz", "population.npz", "subjects.npz"]
 
+    @cached_property
+    def _shown(self) -> list[str]:
+        return self.atlas.anatomy.shown_with(self.info.measurements)
+
     @property
     def assumed(self) -> list[str]:
-        """The measurements that the training data never showed, whose values are therefore the atlas's."""
-        shown = self.atlas.anatomy.shown_with(self.description["measurements"])
-        return [name for name in self.atlas.anatomy.recipes if name not in shown]
+        """The measurements that the training data never showed, whose values are therefore the atlas's.
+
+        Example:
+            >>> guesses = model.assumed
+        """
+        return [name for name in self.atlas.anatomy.recipes if name not in self._shown]
 
     @property
     def measurements(self) -> list[str]:
-        """Those that its training subjects showed, and their indexed values if it knows body sizes."""
-        shown = [name for name in self.atlas.anatomy.recipes if name not in self.assumed]
-        return [*shown, *filter(None, map(indexed_name, shown))] if self.description.get("has_body_size") else shown
+        """Those that its training subjects showed, and their indexed values if it knows body sizes.
+
+        Example:
+            >>> known = model.measurements
+        """
+        indexed = filter(None, map(indexed_name, self._shown)) if self.info.has_body_size else []
+        return [*self._shown, *indexed]
 
     @property
     def conditions(self) -> list[str]:
-        """The names that its training subjects give a meaning in a request's `where`."""
-        area = [BSA] if self.description.get("has_body_size") else []
-        return list(dict.fromkeys([*self.measurements, *area, *self.description["covariates"]]))
+        """The names that its training subjects give a meaning in a request's `where`.
 
-    def generate(
-        self,
-        n: int | None = None,
-        *,
-        seed: int | None = None,
-        sampling: str | None = None,
-        where: Where = None,
-        strata: Iterable[Mapping[str, Any]] | None = None,
-        fixed: Mapping[str, Any] | None = None,
-        specification: str | Path | None = None,
-        out: str | Path | None = None,
-        workers: int | None = None,
-        scheduler: str | None = None,
-        overwrite: bool = False,
-        progress: Progress = console,
-    ) -> "Cohort":
-        """Draw `n` valid hearts; by default from the fitted population, with seed 0.
-
-        `where` maps measurements and covariates to a range, a target or a category. Each of `strata` has a `share` and
-        its own `where`. `fixed` names a `study`, a `subject` and `parts` that every heart takes from it.
-        `specification` is a file with any of these, or a cohort's provenance.json.
+        Example:
+            >>> names = model.conditions
         """
-        from ..workflows.generating import generate
-        from ..workflows.requests import make_request
-
-        request = make_request(
-            self, specification, hearts=n, seed=seed, sampling=sampling, where=where, strata=strata, fixed=fixed
-        )
-        return generate(self, request, out, workers, scheduler, overwrite, progress)
-
-    def complete(
-        self,
-        study: "Study | str | Path",
-        *,
-        parts: str | Iterable[str] | None = None,
-        subjects: Iterable[str] | None = None,
-        samples: int = 0,
-        seed: int = 0,
-        out: str | Path | None = None,
-        overwrite: bool = False,
-        progress: Progress = console,
-    ) -> "Cohort":
-        """Each `ok` subject's likeliest whole heart, where the subject lies, and `samples` plausible alternatives.
-
-        With `parts`, such as "lv,rv", the subjects' other parts are ignored. `subjects` picks some by id.
-        """
-        from ..workflows.completing import complete_study
-        from .study import load_study
-
-        return complete_study(self, load_study(study), parts, subjects, samples, seed, out, overwrite, progress)
-
-    def explore(self, modes: Mapping[str, float], *, out: str | Path | None = None) -> "Cohort":
-        """The heart that lies so many standard deviations along some modes, such as {"lv 1": 2, "la 3": -1}."""
-        from ..workflows.exploring import along_modes
-
-        return along_modes(self, modes, out)
-
-    def chimaera(
-        self, study: "Study | str | Path", donors: Mapping[str, str], *, out: str | Path | None = None
-    ) -> "Cohort":
-        """One heart from real subjects' parts: `donors` maps a part to a subject's id. Other parts are average."""
-        from ..workflows.exploring import from_donors
-
-        return from_donors(self, study, donors, out)
+        area = [BSA] if self.info.has_body_size else []
+        return list(dict.fromkeys([*self.measurements, *area, *self.info.covariates]))
 
 
 def write_model(
     folder: Path,
-    description: Mapping[str, Any],
+    info: ModelInfo,
     generator: Generator,
     composer: Mapping[str, Array] | None,
     population: "Population",
     overwrite: bool,
 ) -> None:
-    archives = {"layout": generator.layout.arrays(), "generator": generator.arrays()} | (
-        {"composer": composer} if composer else {}
-    )
-    groups, arrays = population.stored()
-    identity = {
-        "fingerprint": _fingerprint(archives | {"population": arrays}, groups),
-        "atlas": generator.layout.atlas.fingerprint,
-    }
-    with result_folder(folder, Model.MARKER, overwrite, Model.files_of) as draft:
+    """The fingerprint of `info` is filled in here."""
+    archives = {"layout": generator.layout.arrays(), "generator": generator.arrays()}
+    if composer:
+        archives["composer"] = dict(composer)
+    groups, group_arrays = population.stored()
+    info = replace(info, fingerprint=_fingerprint(archives | {"population": group_arrays}, groups))
+    with result_folder(folder, StoredModel.MARKER, overwrite, StoredModel.files_of) as draft:
         generator.layout.atlas.save(draft / ATLAS_FILE)
-        for name, own in archives.items():
-            write_archive(draft / f"{name}.npz", name, {}, own)
-        write_archive(draft / "population.npz", "population", {"population": groups}, arrays)
-        write_description(draft / Model.MARKER, "model", {**description, **identity})
+        for name, arrays in archives.items():
+            write_archive(draft / f"{name}.npz", name, {}, arrays)
+        write_archive(draft / "population.npz", "population", {"population": groups}, group_arrays)
+        write_description(draft / StoredModel.MARKER, StoredModel.KIND, to_json(info))
 
 
-def _fingerprint(archives: Mapping[str, Mapping[str, Array]], groups: Mapping[str, Any] | None) -> str:
+def _fingerprint(archives: Mapping[str, Mapping[str, Array]], groups: Json) -> str:
     """Of all that decides which hearts a request gives. Format 1's covered only the generator's numbers."""
     digest = hashlib.sha256()
     for arrays in archives.values():
@@ -246,14 +191,20 @@ def _fingerprint(archives: Mapping[str, Mapping[str, Array]], groups: Mapping[st
 
 def bundled_models() -> list[str]:
     """Their names, the default first."""
-    names = (file.parent.name for file in BUNDLED_MODELS.glob(f"*/{Model.MARKER}"))
+    names = (file.parent.name for file in BUNDLED_MODELS.glob(f"*/{StoredModel.MARKER}"))
     return sorted(names, key=lambda name: (name != DEFAULT_MODEL, name))
 
 
-def load_model(path: str | Path | Model | None = None) -> Model:
+def open_model(path: str | Path | StoredModel | None = None) -> StoredModel:
     """Open a model's folder, or a bundled model by name; with no argument, the default one."""
-    if isinstance(path, Model):
+    if isinstance(path, StoredModel):
         return path
-    if path is None or (str(path) in bundled_models() and not Path(path, Model.MARKER).exists()):
-        return Model(BUNDLED_MODELS / (path or DEFAULT_MODEL))
-    return Model(path)
+    if path is None:
+        return StoredModel(BUNDLED_MODELS / DEFAULT_MODEL)
+    names = bundled_models()
+    if str(path) in names and not Path(path, StoredModel.MARKER).exists():
+        return StoredModel(BUNDLED_MODELS / path)
+    hint = suggestion(path, names)
+    if hint and not Path(path).exists():
+        raise InputError(f"{path}: no model here, and no bundled model has that name.{hint}")
+    return StoredModel(path)

@@ -1,15 +1,16 @@
 """One subject's arrays in a study: its fit, and enough of its input to show it and to fit it again."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..geometry.grid import Grid
-from ..runtime.archive import conforms, expect, read_archive, unpacking, write_archive
-from ..runtime.arrays import Array
+from ..runtime.archive import expect, read_archive, unpacking, write_archive
+from ..runtime.arrays import Array, Mask, Points, Voxels
+from ..runtime.records import from_json, optional, to_json
 
 if TYPE_CHECKING:
     from ..inputs.evidence import Evidence
@@ -20,31 +21,41 @@ class Outline:
     """A subject's input as the fit saw it, for showing beside the fit: masks on a grid, or contour points."""
 
     grid: Grid | None
-    masks: dict[str, Array]
-    points: Array
+    masks: dict[str, Voxels]
+    points: Points
 
 
-def write_fit(file: Path, points: Array, observed: Array, evidence: "Evidence | None") -> None:
+@dataclass(frozen=True)
+class _Contents:
+    """The description in a fit's archive."""
+
+    masks: list[str]  # the structure of each; none for contours
+    shape: list[int]  # of their grid
+    empty_ends: tuple[bool, bool] = (False, False)
+    structures: list[list[str]] | None = optional()  # of contours; format 1 did not keep them
+
+
+def write_fit(file: Path, points: Points, observed: Mask, evidence: "Evidence | None") -> None:
     """`evidence` is None for a mesh that came on the atlas."""
     arrays = {"points": points.astype(np.float32), "observed": observed, "contours": np.zeros((0, 3))}
-    description: dict[str, object] = {"masks": [], "shape": ()}
-    if evidence and (segmentation := evidence.segmentation):
-        description = {"masks": ["+".join(own) for own in segmentation.masks], "shape": segmentation.grid.shape}
-        description["empty_ends"] = segmentation.empty_ends
-        arrays |= {"origin": segmentation.grid.origin, "steps": segmentation.grid.steps}
+    contents = _Contents(masks=[], shape=[])
+    if evidence and evidence.segmentation:
+        segmentation = evidence.segmentation
+        names = ["+".join(structure) for structure in segmentation.masks]
+        contents = _Contents(names, list(segmentation.grid.shape), segmentation.empty_ends)
+        arrays["origin"] = segmentation.grid.origin
+        arrays["steps"] = segmentation.grid.steps
         arrays["masks"] = np.packbits(list(segmentation.masks.values()))
     elif evidence:
-        description["structures"] = evidence.structures
-        arrays |= {
-            "contours": evidence.samples.points,
-            "slice_normals": evidence.slice_normals,
-            "holes": evidence.holes,
-        }
+        contents = replace(contents, structures=[list(structure) for structure in evidence.structures])
+        arrays["contours"] = evidence.samples.points
+        arrays["slice_normals"] = evidence.slice_normals
+        arrays["holes"] = evidence.holes
         arrays |= {f"sample_{name}": array for name, array in vars(evidence.samples).items() if name != "points"}
-    write_archive(file, "fit", description, arrays)
+    write_archive(file, "fit", to_json(contents), arrays)
 
 
-def read_positions(file: Path, vertices: int) -> tuple[Array, Array]:
+def read_positions(file: Path, vertices: int) -> tuple[Points, Mask]:
     points, observed = read_archive(file, "fit", "points", "observed")[1].values()
     with unpacking(file, "fit"):
         expect(points.shape == (vertices, 3), np.isfinite(points).all())
@@ -53,18 +64,25 @@ def read_positions(file: Path, vertices: int) -> tuple[Array, Array]:
 
 
 def read_outline(file: Path) -> Outline:
+    outline, _, _ = _read(file)
+    return outline
+
+
+def _read(file: Path) -> tuple[Outline, _Contents, dict[str, Array]]:
     description, arrays = read_archive(file, "fit")
     with unpacking(file, "fit"):
-        expect(conforms(description, {"masks": [str], "shape": [int]}), "contours" in arrays)
-        names, shape = description["masks"], tuple(description["shape"])
-        if not names:
-            return Outline(None, {}, arrays["contours"])
+        contents = from_json(_Contents, description)
+        expect("contours" in arrays)
+        if not contents.masks:
+            return Outline(None, {}, arrays["contours"]), contents, arrays
         expect({"masks", "origin", "steps"} <= set(arrays))
-        bits, voxels = np.unpackbits(arrays["masks"]), len(names) * math.prod(shape)
-        expect(len(bits) >= voxels)
-    masks = bits[:voxels].view(bool).reshape(-1, *shape)
-    grid = Grid(shape, arrays["origin"], arrays["steps"])
-    return Outline(grid, dict(zip(names, masks, strict=True)), arrays["contours"])
+        bits = np.unpackbits(arrays["masks"])
+        voxel_count = len(contents.masks) * math.prod(contents.shape)
+        expect(len(bits) >= voxel_count)
+    masks = bits[:voxel_count].view(bool).reshape(-1, *contents.shape)
+    grid = Grid(tuple(contents.shape), arrays["origin"], arrays["steps"])
+    outline = Outline(grid, dict(zip(contents.masks, masks, strict=True)), arrays["contours"])
+    return outline, contents, arrays
 
 
 def read_evidence(file: Path) -> "Evidence | None":
@@ -72,17 +90,16 @@ def read_evidence(file: Path) -> "Evidence | None":
     from ..inputs.evidence import Evidence, Samples  # training opens studies too, and needs none of this
     from ..inputs.segmentation import Segmentation
 
-    outline, (description, arrays) = read_outline(file), read_archive(file, "fit")
+    outline, contents, arrays = _read(file)
     if outline.grid:
         masks = {tuple(name.split("+")): mask for name, mask in outline.masks.items()}
-        anything = np.logical_or.reduce(list(masks.values()))
+        is_labelled = np.logical_or.reduce(list(masks.values()))
         # Every end that is not cut has an empty border.
-        cut_ends = np.array([[anything.take(end, axis).any() for end in (0, -1)] for axis in range(3)])
-        low, high = description.get("empty_ends", (False, False))
-        return Evidence.of_masks(Segmentation(outline.grid, masks, cut_ends, (low, high)))
-    if "structures" not in description:
+        cut_ends = np.array([[is_labelled.take(end, axis).any() for end in (0, -1)] for axis in range(3)])
+        return Evidence.of_masks(Segmentation(outline.grid, masks, cut_ends, contents.empty_ends))
+    if contents.structures is None:
         return None
-    samples = Samples(outline.points, *(arrays[f"sample_{own.name}"] for own in fields(Samples)[1:]))
-    return Evidence(
-        tuple(map(tuple, description["structures"])), samples, arrays["slice_normals"], None, arrays["holes"]
-    )
+    further_fields = [arrays[f"sample_{entry.name}"] for entry in fields(Samples)[1:]]
+    samples = Samples(outline.points, *further_fields)
+    structures = tuple(map(tuple, contents.structures))
+    return Evidence(structures, samples, arrays["slice_normals"], None, arrays["holes"])

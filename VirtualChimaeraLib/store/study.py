@@ -1,28 +1,38 @@
 """A folder of subjects, each with the atlas fitted to it."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, replace
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
 from unicodedata import normalize
 
+import numpy as np
+
 from ..anatomy.atlas import ATLAS_FILE
-from ..geometry.mesh import RegionMesh
 from ..runtime.archive import write_description
-from ..runtime.arrays import Array
+from ..runtime.arrays import Mask, Points
 from ..runtime.errors import InputError
 from ..runtime.files import file_stem
-from ..runtime.outputs import claimed
-from ..runtime.progress import Progress, Update, console
+from ..runtime.names import suggestion
+from ..runtime.outputs import claimed, finish_arrival
+from ..runtime.progress import Progress, Update
+from ..runtime.records import Json, from_json, to_json
 from ..runtime.tables import write_table
+from .descriptions import StudyInfo
+from .heart import Heart
 from .on_atlas import OnAtlas
 from .stored_fit import Outline, read_outline, read_positions
+from .study_table import Row, as_cells, study_rows
 from .subject_record import SEVERITY, SubjectRecord, read_record
 
-TABLE, SHEET = "subjects.csv", "contact_sheet.png"
+TABLE = "subjects.csv"
+SHEET = "contact_sheet.png"
 # Each subject's files, as a folder and a suffix.
-RECORD, ARRAYS, HEART, PREVIEW = ("fits", ".json"), ("fits", ".npz"), ("hearts", ".vtp"), ("previews", ".png")
+RECORD = ("fits", ".json")
+ARRAYS = ("fits", ".npz")
+HEART = ("hearts", ".vtp")
+PREVIEW = ("previews", ".png")
 SUBJECT_FILES = (RECORD, ARRAYS, HEART, PREVIEW)
 
 UNDECIDED = (
@@ -45,21 +55,22 @@ def write_record(folder: Path, subject: SubjectRecord) -> None:
     """Into a study, or into a draft of changes to one."""
     file = folder / name_in_study(subject.id, *RECORD)
     file.parent.mkdir(exist_ok=True)
-    write_description(file, "subject", {"subject": asdict(subject)})
+    write_description(file, "subject", {"subject": to_json(subject)})
 
 
-class Study(OnAtlas):
+class StoredStudy(OnAtlas[StudyInfo]):
+    KIND = "study"
     MARKER = "study.json"
-    SHAPE: ClassVar = {
-        "source_names": {str: str},
-        "conventions": {str: {"mirrored": bool, "rotation": list | None}},
-        "duplicates": {str: str},
-        "excluded": [str],
-    }
+
+    def _parse(self, description: dict[str, Json]) -> StudyInfo:
+        return from_json(StudyInfo, description)
 
     @classmethod
     def files_of(cls, folder: Path) -> list[str]:
-        return [ATLAS_FILE, TABLE, SHEET, *(name for own in cls(folder).records() for name in names_in_study(own))]
+        files = [ATLAS_FILE, TABLE, SHEET]
+        for subject_id in cls(folder).records():
+            files += names_in_study(subject_id)
+        return files
 
     def file_of(self, subject_id: str, folder: str, suffix: str) -> Path:
         return self.path / name_in_study(subject_id, folder, suffix)
@@ -67,22 +78,26 @@ class Study(OnAtlas):
     def records(self) -> dict[str, SubjectRecord]:
         """Every finished subject as its own fit left it, in order of arrival."""
         # Other programs leave hidden companions and copies under other names here.
-        found = {file: read_record(file) for file in self.path.glob("fits/[!.]*.json")}
-        subjects = [own for file, own in found.items() if folded(file.stem) == folded(file_stem(own.id))]
-        return {subject.id: subject for subject in sorted(subjects, key=lambda subject: subject.arrival)}
+        subjects = []
+        for file in self.path.glob("fits/[!.]*.json"):
+            subject = read_record(file)
+            if folded(file.stem) == folded(file_stem(subject.id)):
+                subjects.append(subject)
+        subjects.sort(key=lambda subject: subject.arrival)
+        return {subject.id: subject for subject in subjects}
 
     def write_record(self, subject: SubjectRecord) -> None:
         write_record(self.path, subject)
         self._forget()
 
-    def update(self, **entries: Any) -> None:
-        self.description |= entries
-        write_description(self.path / self.MARKER, "study", self.description)
-        self._forget()
+    def update(self, info: StudyInfo) -> None:
+        write_description(self.path / self.MARKER, self.KIND, to_json(info))
+        self.reload()
 
     def reload(self) -> None:
         """Catch up with what has been written to the folder since it was opened."""
-        self.description = Study(self.path).description
+        finish_arrival(self.path)
+        self._read_description()
         self._forget()
 
     def _forget(self) -> None:
@@ -91,22 +106,24 @@ class Study(OnAtlas):
 
     @cached_property
     def subjects(self) -> list[SubjectRecord]:
-        """Worst first."""
+        """Every subject, the worst fitted first.
+
+        Example:
+            >>> statuses = [subject.status for subject in study.subjects]
+        """
         subjects = map(self._judged, self.records().values())
-        return sorted(
-            subjects, key=lambda s: (SEVERITY[s.status], s.figures.get("dice", 1), -s.figures.get("distance_mm", 0))
-        )
+        return sorted(subjects, key=_goodness)
 
     def _judged(self, subject: SubjectRecord) -> SubjectRecord:
         """With the doubts that come from the rest of the study."""
-        doubts = [_UNLISTED] * subject.unlisted
-        if original := self.description["duplicates"].get(subject.id):
-            doubts.append(f"it duplicates {original}")
-        convention = self.description["conventions"].get(subject.source)
+        doubts = [_UNLISTED] if subject.unlisted else []
+        if subject.id in self.info.duplicates:
+            doubts.append(f"it duplicates {self.info.duplicates[subject.id]}")
+        convention = self.info.conventions.get(subject.source)
         if convention and subject.source_mirrored is not None:
-            if convention.get("basis") == "undecided":
+            if convention.basis == "undecided":
                 doubts.append(UNDECIDED)
-            elif convention["mirrored"] != subject.source_mirrored:
+            elif convention.mirrored != subject.source_mirrored:
                 doubts.append(_OUTVOTED)
         if not doubts or subject.status == "failed":
             return subject
@@ -115,10 +132,27 @@ class Study(OnAtlas):
     def __len__(self) -> int:
         return len(self.subjects)
 
-    def __getitem__(self, subject_id: str) -> SubjectRecord:
+    def subject(self, subject_id: str) -> SubjectRecord:
         if subject_id not in self._by_id:
-            raise InputError(f"{self.path}: has no subject '{subject_id}'. See its {TABLE}.")
+            hint = suggestion(subject_id, self._by_id)
+            raise InputError(f"{self.path}: has no subject '{subject_id}'.{hint} See its {TABLE}.")
         return self._by_id[subject_id]
+
+    def id_of(self, subject: int | str) -> str:
+        """Of a subject that is given by position or by id."""
+        if isinstance(subject, int | np.integer) and -len(self) <= subject < len(self):
+            return self.subjects[subject].id
+        if not isinstance(subject, str):
+            raise InputError(f"{self.path}: has no subject {subject!r}, as it has {len(self)}. See its {TABLE}.")
+        return self.subject(subject).id
+
+    @property
+    def tally(self) -> str:
+        statuses = Counter(subject.status for subject in self.subjects)
+        return f"{statuses['ok']} ok, {statuses['review']} to review and {statuses['failed']} failed"
+
+    def __repr__(self) -> str:
+        return f"<Study of {len(self)} subjects, {self.tally}, in {self.path}>"
 
     @cached_property
     def _by_id(self) -> dict[str, SubjectRecord]:
@@ -126,95 +160,91 @@ class Study(OnAtlas):
 
     @property
     def excluded(self) -> set[str]:
-        return set(self.description["excluded"])
+        """The ids of the subjects that are kept out of training."""
+        return set(self.info.excluded)
 
     def exclude(self, subject_ids: Iterable[str]) -> None:
-        """Keep these subjects, and no others, out of training. Their fits stay."""
+        """Keep these subjects, and no others, out of training. Their fits stay.
+
+        Args:
+            subject_ids: Their ids. An empty list takes everyone back.
+
+        Example:
+            >>> study.exclude([study.subjects[0].id])
+        """
         with claimed(self.path):
             self.reload()  # another run may have added subjects
-            self.update(excluded=sorted(self[subject_id].id for subject_id in subject_ids))
+            excluded = sorted(self.subject(subject_id).id for subject_id in subject_ids)
+            self.update(replace(self.info, excluded=excluded))
             self.write_table()
 
-    def edit(
-        self,
-        *,
-        rename: Mapping[str, str] | None = None,
-        remove: Iterable[str] = (),
-        table: str | Path | None = None,
-        drop_columns: Iterable[str] = (),
-        progress: Progress = console,
-    ) -> None:
-        """Rename, describe anew or remove subjects. It needs none of their files, and keeps none of the old values.
-
-        `rename` maps old ids to new ones. `table` has an `id` column, and optionally `new_id` and `source`; its
-        other columns set those covariates of the subjects that it lists. All changes are made, or none.
-        """
-        from ..workflows.editing import edit
-
-        edit(self, rename or {}, remove, table, drop_columns, progress)
-
     def usable(self, *, include_review: bool = False) -> list[SubjectRecord]:
-        """The subjects that training takes, in order of id."""
-        statuses, excluded = ("ok", "review") if include_review else ("ok",), self.excluded
-        taken = (s for s in self.subjects if s.status in statuses and s.id not in excluded and not s.unlisted)
-        return sorted(taken, key=lambda s: s.id)
+        """The subjects that training takes, in order of id.
 
-    def heart(self, subject_id: str) -> RegionMesh:
-        """The fit, lying where the subject's input does."""
-        return self.read_heart(self._fitted_file(self[subject_id], HEART))
+        Args:
+            include_review: Whether to take those that are marked for review too.
 
-    def export(self, out: str | Path, *, format: str, **options: Any) -> Path:
-        """Write the fits of the subjects that training takes, as `Cohort.export` does."""
-        from ..workflows.exporting import export
+        Example:
+            >>> ids = [subject.id for subject in study.usable()]
+        """
+        statuses = ("ok", "review") if include_review else ("ok",)
+        excluded = self.excluded
+        listed = [subject for subject in self.subjects if not subject.unlisted]
+        taken = [subject for subject in listed if subject.status in statuses and subject.id not in excluded]
+        return sorted(taken, key=lambda subject: subject.id)
 
-        self.warn_of_old_votes(options.get("progress", console))
-        files = {subject.id: self.file_of(subject.id, *HEART) for subject in self.usable()}
-        return export(self, files, None, out, format, **options)
+    def heart(self, subject_id: str) -> Heart:
+        """A subject's fit, lying where its input does.
 
-    def positions(self, subject: SubjectRecord) -> tuple[Array, Array]:
-        """The (V, 3) fit with any mirroring undone, and which of its vertices were observed."""
+        Args:
+            subject_id: The subject's id.
+
+        Example:
+            >>> fit = study.heart(study.usable()[0].id)
+        """
+        return self.read_heart(self._fitted_file(self.subject(subject_id), HEART), subject_id)
+
+    def usable_heart_files(self) -> dict[str, Path]:
+        return {subject.id: self.file_of(subject.id, *HEART) for subject in self.usable()}
+
+    def positions(self, subject: SubjectRecord) -> tuple[Points, Mask]:
+        """The fit with any mirroring undone, and which of its vertices were observed."""
         return read_positions(self._fitted_file(subject, ARRAYS), len(self.atlas.mesh.points))
 
     def outline(self, subject_id: str) -> Outline:
-        return read_outline(self._fitted_file(self[subject_id], ARRAYS))
+        return read_outline(self._fitted_file(self.subject(subject_id), ARRAYS))
 
     def _fitted_file(self, subject: SubjectRecord, kind: tuple[str, str]) -> Path:
         if not subject.has_fit:
             raise InputError(f"'{subject.id}' has no fit: {subject.reason}")
-        if not (file := self.file_of(subject.id, *kind)).is_file():
+        file = self.file_of(subject.id, *kind)
+        if not file.is_file():
             raise InputError(f"{file}: it has been deleted. Register '{subject.id}' again, or remove that subject.")
         return file
 
-    def warn_of_old_votes(self, progress: Progress) -> None:
+    def has_ballots(self, source: str) -> bool:
         """Format 1 voted once, perhaps among very few subjects, and kept no ballots."""
-        conventions = self.description["conventions"]
-        fitted = {subject.source for subject in self.subjects if subject.source_mirrored is not None}
-        if any("basis" not in conventions.get(source, {}) for source in fitted):
+        convention = self.info.conventions.get(source)
+        return convention is not None and convention.basis is not None
+
+    def warn_of_old_votes(self, progress: Progress) -> None:
+        fitted_sources = {subject.source for subject in self.subjects if subject.source_mirrored is not None}
+        if not all(map(self.has_ballots, fitted_sources)):
             progress(Update(f"{self.path}: its handedness was decided by release 0.1.0. Run edit on it to vote again"))
 
     def holds_fit(self, subject: SubjectRecord) -> bool:
         """Whether it has a fit, and none of that fit's files has been deleted."""
         return subject.has_fit and all((self.path / name).is_file() for name in names_in_study(subject.id))
 
+    def rows(self) -> list[Row]:
+        return study_rows(self.subjects, self.excluded, self.atlas.anatomy)
+
     def write_table(self) -> None:
-        rows, excluded = list[dict[str, Any]](), self.excluded
-        for subject in self.subjects:
-            row: dict[str, Any] = {
-                "id": subject.id,
-                "status": subject.status,
-                "reason": subject.reason,
-                "source": subject.source,
-            }
-            row |= {
-                "parts": " ".join(subject.parts),
-                "mirrored": _yes(subject.mirrored),
-                "excluded": _yes(subject.id in excluded),
-            }
-            rows.append(row | subject.figures | subject.indexed_figures)
-        taken = {column for row in rows for column in row}
-        for row, subject in zip(rows, self.subjects, strict=True):
-            row |= {f"manifest_{name}" if name in taken else name: value for name, value in subject.covariates.items()}
-        write_table(self.path / TABLE, rows)
+        write_table(self.path / TABLE, as_cells(self.rows()))
+
+
+def _goodness(subject: SubjectRecord) -> tuple[float, float, float]:
+    return SEVERITY[subject.status], subject.figures.get("dice", 1), -subject.figures.get("distance_mm", 0)
 
 
 def folded(name: str) -> str:
@@ -222,16 +252,14 @@ def folded(name: str) -> str:
     return normalize("NFC", name).casefold()
 
 
-def _yes(value: bool) -> str:
-    return "yes" if value else "no"
+def open_study(path: str | Path | StoredStudy) -> StoredStudy:
+    return path if isinstance(path, StoredStudy) else StoredStudy(path)
 
 
-def load_study(path: str | Path | Study) -> Study:
-    return path if isinstance(path, Study) else Study(path)
+type Studies = StoredStudy | str | Path | Iterable[StoredStudy | str | Path]
 
 
-Studies = Study | str | Path | Iterable[Study | str | Path]
-
-
-def load_studies(studies: Studies) -> list[Study]:
-    return [load_study(study) for study in ([studies] if isinstance(studies, Study | str | Path) else studies)]
+def open_studies(studies: Studies) -> list[StoredStudy]:
+    if isinstance(studies, StoredStudy | str | Path):
+        return [open_study(studies)]
+    return [open_study(study) for study in studies]

@@ -1,51 +1,60 @@
 """What a study records about one subject."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 from ..inputs.body_size import body_surface_area_m2, indexed
 from ..inputs.covariates import Covariates
-from ..runtime.archive import conforms, expect, read_description, unpacking
-from .format_1 import upgraded_record
+from ..registration.votes import StoredBallot
+from ..runtime.archive import expect, read_description, unpacking
+from ..runtime.records import from_json
+from .format_1 import assumed_source_mirrored
+
+type Status = Literal["ok", "review", "failed"]
 
 SEVERITY = {"failed": 0, "review": 1, "ok": 2}
-_SHAPE = {
-    **dict.fromkeys(("id", "status", "reason", "source", "fingerprint", "listed_by"), str),
-    **dict.fromkeys(("mirrored", "named_id", "unlisted"), bool),
-    "covariates": {str: float | int | str},
-    "units": {str: str},
-    "arrival": int,
-    "parts": [str],
-    "figures": {str: float | int},
-    "signature": [float],
-    "source_mirrored": bool | None,
-    "ballot": dict | None,
-}
+_LEAST_REMARKED_SHIFT_MM = 1
 
 
 @dataclass(frozen=True)
 class SubjectRecord:
-    """It holds no path, and nothing from a file's header."""
+    """What a study knows of one subject. It holds no path, and nothing from a file's header.
+
+    Attributes:
+        id: Its name in the study.
+        status: "ok", "review" or "failed". Training takes only those that are "ok", unless it is asked otherwise.
+        reason: Why it is not "ok".
+        source: The scanner, site or data set that it came from.
+        covariates: Its other columns of the manifest, such as its age.
+        parts: The parts that it shows.
+        mirrored: Whether its input is a mirror image.
+        figures: How well it is fitted, and the measurements that it shows.
+
+    Example:
+        >>> subject = study.subjects[0]
+        >>> dice = subject.figures["dice"]
+    """
 
     id: str
-    status: str
+    status: Status
     reason: str
     source: str
-    covariates: Covariates
-    fingerprint: str  # of its input
-    arrival: int  # the order in which subjects joined the study
+    covariates: Covariates = field(repr=False)
+    fingerprint: str = field(repr=False)  # of its input
+    arrival: int = field(repr=False)  # the order in which subjects joined the study
     parts: list[str] = field(default_factory=list)
     mirrored: bool = False
-    figures: dict[str, float] = field(default_factory=dict)
-    signature: list[float] = field(default_factory=list)  # empty when there is no fit
-    units: dict[str, str] = field(default_factory=dict)  # of the covariates that were typed with one
-    named_id: bool = False  # whether a user chose the id, rather than a file's name
-    listed_by: str = ""  # a token of the manifest or the folder that it was found in
-    unlisted: bool = False  # its row has been taken out of that manifest
-    source_mirrored: bool | None = None  # what its fit assumed; None for a mesh that came on the atlas
-    ballot: dict[str, Any] | None = None  # its say in the vote on its source's handedness, if it was asked
+    figures: dict[str, float] = field(default_factory=dict, repr=False)
+    signature: list[float] = field(default_factory=list, repr=False)  # empty when there is no fit
+    units: dict[str, str] = field(default_factory=dict, repr=False)  # of the covariates that were typed with one
+    named_id: bool = field(default=False, repr=False)  # whether a user chose the id, rather than a file's name
+    listed_by: str = field(default="", repr=False)  # a token of the manifest or the folder that it was found in
+    unlisted: bool = field(default=False, repr=False)  # its row has been taken out of that manifest
+    # What its fit assumed of its source; None for a mesh that came on the atlas.
+    source_mirrored: bool | None = field(default=None, repr=False)
+    # Its say in the vote on its source's handedness, if it was asked.
+    ballot: StoredBallot | None = field(default=None, repr=False)
 
     @property
     def has_fit(self) -> bool:
@@ -59,19 +68,28 @@ class SubjectRecord:
     @property
     def remark(self) -> str:
         """Why it is not `ok`, and what was corrected: a moved slice makes a good fit look off."""
+        remarks = [self.reason] if self.reason else []
+        if self.mirrored:
+            remarks.append("mirrored")
         shift_mm = self.figures.get("largest_slice_shift_mm", 0)
-        corrections = ["mirrored"] * self.mirrored + [f"slices moved by up to {shift_mm:.0f} mm"] * (shift_mm >= 1)
-        return "; ".join(filter(None, [self.reason, *corrections]))
+        if shift_mm >= _LEAST_REMARKED_SHIFT_MM:
+            remarks.append(f"slices moved by up to {shift_mm:.0f} mm")
+        return "; ".join(remarks)
+
+
+@dataclass(frozen=True)
+class _RecordFile:
+    format: str
+    format_version: int
+    subject: SubjectRecord
 
 
 def read_record(file: Path) -> SubjectRecord:
-    description = read_description(file, "subject", {"subject": {"reason": str, "mirrored": bool, "figures": dict}})
-    stored = upgraded_record(description["subject"]) if description["format_version"] == 1 else description["subject"]
+    description = read_description(file, "subject")
     with unpacking(file, "subject"):
-        expect(conforms(stored, _SHAPE), set(stored) == {own.name for own in fields(SubjectRecord)})
-        expect(stored["status"] in SEVERITY, stored["ballot"] is None or _is_ballot(stored["ballot"]))
-    return SubjectRecord(**stored)
-
-
-def _is_ballot(ballot: Mapping[str, Any]) -> bool:
-    return conforms(ballot, {"guesses": [[float]], "one_part": bool}) and {*map(len, ballot["guesses"])} == {10}
+        stored = from_json(_RecordFile, description, strict=True)
+        record = stored.subject
+        expect(record.ballot is None or record.ballot.is_well_formed)
+    if stored.format_version == 1:
+        return replace(record, source_mirrored=assumed_source_mirrored(record.figures, record.mirrored, record.reason))
+    return record

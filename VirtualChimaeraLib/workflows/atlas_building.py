@@ -10,16 +10,16 @@ from scipy.spatial import KDTree
 from ..anatomy.atlas import ATLAS_FILE, Atlas, load_atlas
 from ..anatomy.describing import heart_anatomy, read_anatomy
 from ..anatomy.description import Anatomy
-from ..inputs.schemes import Labels
+from ..inputs.schemes import Labels, region_name
 from ..meshing.labels import rodero
 from ..meshing.labels.to_atlas import atlas_of_labels
 from ..registration.prior import example_offsets
-from ..runtime.arrays import Array
+from ..runtime.arrays import Points, Shapes
 from ..runtime.arrival import spare_name
 from ..runtime.errors import InputError, extra
 from ..runtime.files import patiently
 from ..runtime.outputs import scratch_beside
-from ..runtime.progress import Progress, Update, console
+from ..runtime.progress import Progress, Update
 from ..runtime.workers import Workers
 from .mean_atlas import anatomy_for, mean_atlas
 from .registering import Inputs, paths_of
@@ -33,21 +33,19 @@ def build_atlas(
     *,
     labels: Labels,
     out: str | Path,
-    name: str | None = None,
-    anatomy: str | Path | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    overwrite: bool = False,
-    progress: Progress = console,
+    name: str | None,
+    anatomy: str | Path | None,
+    workers: int | None,
+    scheduler: str | None,
+    overwrite: bool,
+    progress: Progress,
 ) -> Atlas:
-    """Build the mean of some label maps, with their variation as the prior of the registration.
-
-    `labels` names the parts, as "1=head,2=tail" does. If all are regions of the heart, the result is a heart atlas.
-    With "rodero", the inputs are that data set's mean mesh and folders of its subjects' points.
-    """
-    out, paths = Path(out), paths_of(inputs, absolute=bool(scheduler))
+    out = Path(out)
+    paths = paths_of(inputs, absolute=bool(scheduler))
     _check_output(out, overwrite)
     described = read_anatomy(Path(anatomy)) if anatomy else None
+    if described and name:
+        described = replace(described, name=region_name(name))
     with scratch_beside(out) as scratch:
         if isinstance(labels, str) and labels.lower() == "rodero":
             atlas = _of_rodero(paths[0], paths[1:], described or heart_anatomy(), progress)
@@ -89,7 +87,7 @@ def _of_rodero(mean_file: Path, folders: list[Path], anatomy: Anatomy, progress:
     return replace(atlas, examples=example_offsets(landmarks, carried(landmarks, mean.points, np.array(subjects))))
 
 
-def carried(points: Array, source: Array, placements: Array) -> Array:
-    """Where `points` go under each (S, N, 3) placement of the dense mesh vertices `source`."""
+def carried(points: Points, source: Points, placements: Shapes) -> Shapes:
+    """Where `points` go under each placement of the dense mesh vertices `source`."""
     near = KDTree(source).query(points, k=4)[1]
     return points + (placements[:, near] - source[near]).mean(axis=2)

@@ -2,23 +2,24 @@
 
 import shutil
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 from ..inputs.subject_files import SubjectFiles
+from ..registration.votes import Convention
 from ..runtime.arrival import move_into
 from ..runtime.errors import log_fault
 from ..runtime.outputs import SCRATCH, changing, claimed
 from ..runtime.progress import Meter, Progress, Update
 from ..runtime.workers import Workers
-from ..store.study import Study, names_in_study, write_record
+from ..store.study import StoredStudy, names_in_study, write_record
 from ..store.subject_record import SubjectRecord
-from .subject_tasks import Task, failed, fit_into
+from .subject_tasks import Outcome, Task, failed, fit_into
 from .voting import Poll
 
 
 def fit_tasks(
-    study: Study,
+    study: StoredStudy,
     tasks: list[Task],
     sources: Collection[str],
     pool: Workers,
@@ -30,11 +31,12 @@ def fit_tasks(
 
     `inputs` has the files of subjects that the study holds already, by id. The caller has claimed its folder.
     """
-    poll, pending = Poll(study, pool, progress, handedness), {task.record.id for task in tasks}
+    poll = Poll(study, pool, progress, handedness)
+    pending = {task.record.id for task in tasks}
     others = [task for task in _members(study, inputs or {}) if task.record.id not in pending]
     tasks = [task for task in poll.held_among([*others, *tasks], sources) if task.record.id in pending]
     # A source that has fits keeps its convention until the new ones are finished, for they may yet fail.
-    study.update(conventions=_conventions(tasks) | study.description["conventions"])
+    study.update(replace(study.info, conventions=_conventions(tasks) | study.info.conventions))
     failures = _run(study, tasks, "Registering", pool, progress)
 
     records = study.records()
@@ -42,7 +44,7 @@ def fit_tasks(
     for task in voted:
         if task.record != records[task.record.id]:
             study.write_record(task.record)
-    study.update(conventions=study.description["conventions"] | _conventions(voted))
+    study.update(replace(study.info, conventions=study.info.conventions | _conventions(voted)))
     outvoted = [task for task in voted if task.convention and task.convention.mirrored != task.record.source_mirrored]
     if outvoted:
         progress(Update(f"The handedness of a source has changed, so {len(outvoted)} subjects are fitted again"))
@@ -50,34 +52,45 @@ def fit_tasks(
     return failures
 
 
-def _members(study: Study, inputs: Mapping[str, SubjectFiles]) -> list[Task]:
+def _members(study: StoredStudy, inputs: Mapping[str, SubjectFiles]) -> list[Task]:
     """The subjects whose fits depend on their source's vote."""
-    voters = (own for own in study.records().values() if own.source_mirrored is not None and own.status != "failed")
-    return [Task(study.path, inputs.get(own.id), own) for own in voters]
+    fitted = [record for record in study.records().values() if record.status != "failed"]
+    return [Task(study.path, inputs.get(record.id), record) for record in fitted if record.source_mirrored is not None]
 
 
-def _conventions(tasks: list[Task]) -> dict[str, dict[str, object]]:
-    return {task.record.source: asdict(task.convention) for task in tasks if task.convention}
+def _conventions(tasks: list[Task]) -> dict[str, Convention]:
+    return {task.record.source: task.convention for task in tasks if task.convention}
 
 
-def _run(study: Study, tasks: list[Task], title: str, pool: Workers, progress: Progress) -> dict[str, str]:
-    records, failures = study.records(), {}
+def _run(study: StoredStudy, tasks: list[Task], title: str, pool: Workers, progress: Progress) -> dict[str, str]:
+    records = study.records()
+    failures = {}
     meter = None  # silent until something fits, so that an unusable batch ends in a single line
     with claimed(study.path) as work:
-        orders = [(task, work / SCRATCH / str(number)) for number, task in enumerate(tasks)]
-        outcomes = pool.map(fit_into, orders, lambda order: failed(order[0]))
-        for done, ((_, files), (record, traceback)) in enumerate(zip(orders, outcomes, strict=True)):
+        drafts = [work / SCRATCH / str(number) for number in range(len(tasks))]
+        outcomes = pool.map(fit_into, list(zip(tasks, drafts, strict=True)), lambda order: failed(order[0]))
+        for done, (draft, outcome) in enumerate(zip(drafts, outcomes, strict=True)):
+            record = outcome.record
             keeps_earlier = _is_worse(record, records.get(record.id))
             if not keeps_earlier:
-                _put_in(study, record, files)
-            shutil.rmtree(files, ignore_errors=True)
+                _put_in(study, record, draft)
+            shutil.rmtree(draft, ignore_errors=True)
             if record.status == "failed":
-                notes = [log_fault(traceback)] if traceback else []
-                failures[record.id] = " ".join([record.reason, *["Its earlier fit stays."] * keeps_earlier, *notes])
-            if meter or record.status != "failed":
-                meter = meter or Meter(title, len(tasks), progress, done)
+                failures[record.id] = _explained(outcome, keeps_earlier)
+            elif meter is None:
+                meter = Meter(title, len(tasks), progress, done)
+            if meter:
                 meter.advance()
     return failures
+
+
+def _explained(failure: Outcome, keeps_earlier: bool) -> str:
+    sentences = [failure.record.reason]
+    if keeps_earlier:
+        sentences.append("Its earlier fit stays.")
+    if failure.traceback:
+        sentences.append(log_fault(failure.traceback))
+    return " ".join(sentences)
 
 
 def _is_worse(new: SubjectRecord, old: SubjectRecord | None) -> bool:
@@ -86,7 +99,7 @@ def _is_worse(new: SubjectRecord, old: SubjectRecord | None) -> bool:
     return old.status != "failed" or (old.has_fit and not new.has_fit)
 
 
-def _put_in(study: Study, record: SubjectRecord, files: Path) -> None:
+def _put_in(study: StoredStudy, record: SubjectRecord, files: Path) -> None:
     with changing(study.path, lambda: names_in_study(record.id)) as draft:
         if record.has_fit:
             move_into(draft, files)

@@ -3,6 +3,7 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from ..anatomy.atlas import ATLAS_FILE, Atlas, load_atlas
@@ -14,16 +15,18 @@ from ..inputs.subject_files import SubjectFiles
 from ..runtime.archive import write_description
 from ..runtime.errors import InputError
 from ..runtime.outputs import changing, check_output, claimed, result_folder
-from ..runtime.progress import Progress, Update, console
+from ..runtime.progress import Progress, Update
+from ..runtime.records import to_json
 from ..runtime.workers import Workers
-from ..store.model import Model, load_model
-from ..store.study import Study
-from .editing import apply_changes, summarise, tally
+from ..store.descriptions import StudyInfo
+from ..store.model import StoredModel, open_model
+from ..store.study import StoredStudy
+from .editing import apply_changes, summarise
 from .fitting import fit_tasks
 from .roster import Roster
 from .voting import check_handedness
 
-Inputs = str | Path | Iterable[str | Path]
+type Inputs = str | Path | Iterable[str | Path]
 
 _SUBJECTS_PER_WORKER = 3
 
@@ -31,32 +34,28 @@ _SUBJECTS_PER_WORKER = 3
 def register(
     inputs: Inputs,
     *,
-    labels: Labels = None,
-    out: str | Path | None = None,
-    model: str | Path | Model | None = None,
-    atlas: str | Path | None = None,
-    handedness: str | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    overwrite: bool = False,
-    prune: bool = False,
-    progress: Progress = console,
-) -> Study:
-    """Fit the atlas to every subject in some files, folders or manifests.
-
-    If `out` is a study already, its finished subjects stay and the others join them. A subject whose id is there
-    with other data is refused, unless `overwrite` is set. `prune` removes the subjects that the inputs lack.
-    `handedness` states that the inputs' sources are "as-stored" or "mirrored", where by default they "vote".
-    """
+    labels: Labels,
+    out: str | Path | None,
+    model: str | Path | StoredModel | None,
+    atlas: str | Path | None,
+    handedness: str | None,
+    workers: int | None,
+    scheduler: str | None,
+    overwrite: bool,
+    prune: bool,
+    progress: Progress,
+) -> StoredStudy:
     if model is not None and atlas is not None:
         raise InputError("Both a model and an atlas were given. Give one: a model brings its own atlas.")
     check_handedness(handedness)
-    wanted = load_model(model).atlas if model else load_atlas(atlas) if atlas else None
+    wanted = load_atlas(atlas) if atlas else None
+    if model:
+        wanted = open_model(model).atlas
 
     def fill(folder: Path) -> None:
-        check_output(folder, Study.MARKER, overwrite=True)
+        check_output(folder, StoredStudy.MARKER, overwrite=True)
         with claimed(folder):
-            earlier = Study(folder) if (folder / Study.MARKER).is_file() else None
+            earlier = StoredStudy(folder) if (folder / StoredStudy.MARKER).is_file() else None
             template = wanted or (earlier.atlas if earlier else load_atlas())
             if earlier:
                 earlier.check_atlas(template)
@@ -70,9 +69,10 @@ def register(
             _check_some_fit(study, roster, failures, is_new=not earlier)
             _report(study, roster, failures, progress)
             _deal_with_others(study, roster, prune, bool(failures) or unused.hides_subjects, progress)
-            progress(Update(tally(study) + f"; {unused.count} files or folders were not used" * bool(unused.count)))
+            not_used = f"; {unused.count} files or folders were not used" if unused.count else ""
+            progress(Update(f"The study has {study.tally}{not_used}"))
 
-    return Study.made(out, fill)
+    return StoredStudy.made(out, fill)
 
 
 def paths_of(inputs: Inputs, *, absolute: bool = False) -> list[Path]:
@@ -84,7 +84,8 @@ class Unused:
     """The files among the inputs that no subject uses."""
 
     def __init__(self, output: Path) -> None:
-        self._output, self._names = output.resolve(), defaultdict[tuple[Path, str], list[str]](list)
+        self._output = output.resolve()
+        self._names = defaultdict[tuple[Path, str], list[str]](list)  # by folder and reason
 
     def note(self, path: Path, reason: str) -> None:
         if not path.resolve().is_relative_to(self._output):
@@ -105,7 +106,7 @@ class Unused:
 
 
 def fit_subjects(
-    study: Study,
+    study: StoredStudy,
     batch: list[SubjectFiles],
     pool: Workers,
     overwrite: bool,
@@ -116,43 +117,39 @@ def fit_subjects(
     roster = Roster(study, batch, overwrite)
     if roster.finished:
         progress(Update(f"{len(roster.finished)} of {len(batch)} subjects are registered already"))
-    apply_changes(study, roster.changes, progress, source_names=roster.source_names)
+    apply_changes(study, roster.changes, progress, replace(study.info, source_names=roster.source_names))
     failures = fit_tasks(study, roster.tasks, roster.sources, pool, progress, handedness, roster.finished)
     summarise(study)
     return roster, failures
 
 
-def new_study(folder: Path, atlas: Atlas) -> Study:
+def new_study(folder: Path, atlas: Atlas) -> StoredStudy:
     # A ledger would keep the ids of subjects that have since been renamed, and the records list the files anyway.
-    with result_folder(folder, Study.MARKER, overwrite=False, ledger=False) as draft:
+    with result_folder(folder, StoredStudy.MARKER, overwrite=False, ledger=False) as draft:
         atlas.save(draft / ATLAS_FILE)
-        description: dict[str, object] = {
-            "atlas": atlas.fingerprint,
-            "source_names": {},
-            "conventions": {},
-            "duplicates": {},
-            "excluded": [],
-        }
-        write_description(draft / Study.MARKER, "study", description)
-    return Study(folder)
+        info = StudyInfo(atlas=atlas.fingerprint, source_names={}, conventions={}, duplicates={}, excluded=[])
+        write_description(draft / StoredStudy.MARKER, StoredStudy.KIND, to_json(info))
+    return StoredStudy(folder)
 
 
-def _check_some_fit(study: Study, roster: Roster, failures: Mapping[str, str], *, is_new: bool) -> None:
+def _check_some_fit(study: StoredStudy, roster: Roster, failures: Mapping[str, str], *, is_new: bool) -> None:
     """Refuse a batch in which every subject failed, and leave no study that was made for it alone."""
-    failures = {name: study[name].reason for name in roster.inputs if study[name].status == "failed"} | dict(failures)
+    subjects = map(study.subject, roster.inputs)
+    failures = {subject.id: subject.reason for subject in subjects if subject.status == "failed"} | dict(failures)
     if len(failures) < len(roster.inputs):
         return
     if is_new and not any(subject.has_fit for subject in study.subjects):
-        with changing(study.path, lambda: [Study.MARKER, *Study.files_of(study.path)]):
+        with changing(study.path, lambda: [StoredStudy.MARKER, *StoredStudy.files_of(study.path)]):
             pass
     name, subject = next(iter(roster.inputs.items()))
-    others = f" The other {len(failures) - 1} failed too." * (len(failures) > 1)
+    others = f" The other {len(failures) - 1} failed too." if len(failures) > 1 else ""
     raise InputError(f"{subject.place}: {failures[name]}{others}")
 
 
-def _deal_with_others(study: Study, roster: Roster, prune: bool, in_doubt: bool, progress: Progress) -> None:
+def _deal_with_others(study: StoredStudy, roster: Roster, prune: bool, in_doubt: bool, progress: Progress) -> None:
     """The study's subjects that the inputs lack."""
-    if not (others := [name for name in study.records() if name not in roster.inputs]):
+    others = [name for name in study.records() if name not in roster.inputs]
+    if not others:
         return
     if not prune:
         progress(Update(f"{len(others)} subjects of the study are not among these inputs. They stay unless you prune"))
@@ -166,7 +163,7 @@ def _deal_with_others(study: Study, roster: Roster, prune: bool, in_doubt: bool,
         summarise(study)
 
 
-def _report(study: Study, roster: Roster, failures: Mapping[str, str], progress: Progress) -> None:
+def _report(study: StoredStudy, roster: Roster, failures: Mapping[str, str], progress: Progress) -> None:
     """Say what needs attention."""
     for subject in study.subjects:
         place = roster.inputs[subject.id].place if subject.id in roster.inputs else subject.id
@@ -176,7 +173,8 @@ def _report(study: Study, roster: Roster, failures: Mapping[str, str], progress:
             progress(Update(f"{subject.status}: {place}: {subject.reason}"))
     mirrored = Counter(subject.source for subject in study.subjects if subject.mirrored)
     for source in sorted(roster.sources):
-        basis = study.description["conventions"].get(source, {}).get("basis")
+        convention = study.info.conventions.get(source)
+        basis = convention.basis if convention else None
         if basis == "header":
             progress(Update(f"One chamber cannot show whether {source} is mirrored, so its headers are believed"))
         elif mirrored[source] and basis != "undecided":

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..anatomy.atlas import ATLAS_FILE, Atlas, load_atlas
 from ..anatomy.duplicates import signature_of
@@ -16,7 +16,8 @@ from ..pictures.fit_preview import fit_preview
 from ..registration.checks import check_evidence
 from ..registration.fit import Fit, adopt, fit_evidence
 from ..registration.landmarks import Landmarks
-from ..registration.orientation import Ballot, Convention, coarse_fits
+from ..registration.orientation import Ballot, coarse_fits
+from ..registration.votes import Convention, StoredBallot
 from ..runtime.errors import InputError, our_fault, traceback_of
 from ..runtime.files import replacing
 from ..store.stored_fit import read_evidence, write_fit
@@ -45,14 +46,16 @@ def _evidence_of(task: Task, atlas: Atlas) -> Evidence | Placement:
     raise InputError("the study has not kept its contours. Register its file again.")
 
 
-def survey(task: Task) -> dict[str, Any] | None:
+def survey(task: Task) -> StoredBallot | None:
     """A subject's ballot; none if it cannot be read, which fitting will then report."""
     atlas = load_atlas(task.study / ATLAS_FILE)
     with suppress(Exception):
-        if isinstance(evidence := _evidence_of(task, atlas), Evidence):
+        evidence = _evidence_of(task, atlas)
+        if isinstance(evidence, Evidence):
             landmarks = Landmarks(atlas, evidence)
             check_evidence(atlas, landmarks.bodies)
-            return Ballot.of(atlas, landmarks.bodies, list(coarse_fits(atlas, landmarks, None))).to_json()
+            guesses = list(coarse_fits(atlas, landmarks, None))
+            return Ballot.of(atlas, landmarks.bodies, guesses).stored()
     return None
 
 
@@ -79,7 +82,9 @@ def fit_into(order: tuple[Task, Path]) -> Outcome:
 
 
 def _write_files(draft: Path, subject_id: str, atlas: Atlas, fit: Fit, evidence: Evidence | None) -> None:
-    heart, arrays, preview = (draft / name_in_study(subject_id, *kind) for kind in (HEART, ARRAYS, PREVIEW))
+    heart = draft / name_in_study(subject_id, *HEART)
+    arrays = draft / name_in_study(subject_id, *ARRAYS)
+    preview = draft / name_in_study(subject_id, *PREVIEW)
     for file in (heart, arrays, preview):
         file.parent.mkdir(parents=True, exist_ok=True)
     mesh = fit.mesh(atlas)
@@ -106,5 +111,15 @@ def _record_of(task: Task, atlas: Atlas, fit: Fit, evidence: Evidence | None) ->
 
 
 def failed(task: Task, reason: str = "reading or fitting it stopped the worker. Save it again, or crop it.") -> Outcome:
-    without_fit: dict[str, Any] = {"parts": [], "figures": {}, "signature": [], "source_mirrored": None, "ballot": None}
-    return Outcome(replace(task.record, status="failed", reason=reason, mirrored=False, **without_fit))
+    record = replace(
+        task.record,
+        status="failed",
+        reason=reason,
+        parts=[],
+        mirrored=False,
+        figures={},
+        signature=[],
+        source_mirrored=None,
+        ballot=None,
+    )
+    return Outcome(record)

@@ -1,30 +1,76 @@
-"""Recognising a model's training subjects as a whole. A model keeps nothing by which a single one could be known."""
+"""The subjects that a model learns from. It keeps nothing by which a single one could be known."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+from typing import NamedTuple
 
 from ..anatomy.duplicates import originals
 from ..inputs.fingerprints import digest_of
-from ..store.study import Study
+from ..store.study import StoredStudy
 from ..store.subject_record import SubjectRecord
 
-Patient = tuple[Study, SubjectRecord]
+
+class Patient(NamedTuple):
+    """A subject, and the study that holds its fit."""
+
+    study: StoredStudy
+    subject: SubjectRecord
 
 
 def without_repeats(patients: Sequence[Patient]) -> list[Patient]:
     """One scan may have been registered into several studies."""
-    repeats = originals([subject.signature for _, subject in patients])
+    repeats = originals([patient.subject.signature for patient in patients])
     return [patient for index, patient in enumerate(patients) if index not in repeats]
 
 
-def training_subjects(choices: Iterable[Sequence[Study]], digest: str, count: int) -> list[Patient]:
+def digest_of_all(patients: Iterable[Patient]) -> str:
+    return digest_of(patient.subject.fingerprint for patient in patients)
+
+
+def training_subjects(choices: Iterable[Sequence[StoredStudy]], digest: str, count: int) -> list[Patient]:
     """From the first choice of studies that holds them all, though others may have joined since; else none."""
     for studies in choices:
-        for statuses in (("ok",), ("ok", "review")):
-            fitted = [
-                (own, s) for own in studies for s in sorted(own.subjects, key=lambda s: s.id) if s.status in statuses
-            ]
-            for patients in ([(own, s) for own, s in fitted if s.id not in own.excluded], fitted):
-                earliest = sorted(without_repeats(patients), key=lambda patient: patient[1].arrival)[:count]
-                if digest_of(subject.fingerprint for _, subject in earliest) == digest:
-                    return earliest
+        for patients in _possible_training_sets(studies):
+            by_arrival = sorted(without_repeats(patients), key=lambda patient: patient.subject.arrival)
+            if digest_of_all(by_arrival[:count]) == digest:
+                return by_arrival[:count]
     return []
+
+
+def _possible_training_sets(studies: Sequence[StoredStudy]) -> Iterator[list[Patient]]:
+    """Training may have taken subjects under review, and some may have been excluded since."""
+    everyone = []
+    for study in studies:
+        everyone += [Patient(study, subject) for subject in sorted(study.subjects, key=lambda subject: subject.id)]
+    for statuses in (("ok",), ("ok", "review")):
+        fitted = [patient for patient in everyone if patient.subject.status in statuses]
+        yield [patient for patient in fitted if patient.subject.id not in patient.study.excluded]
+        yield fitted
+
+
+def distinct_sources(patients: Sequence[Patient]) -> tuple[list[str], list[str]]:
+    """Each patient's source as the model names it, and a note for each name that changes.
+
+    Every study numbers its unnamed sources from 1, so two of one number are one source only if they were one place.
+    """
+    sources = list(dict.fromkeys((study, subject.source) for study, subject in patients))
+    taken = {source for _, source in sources}
+    numbered = (f"source {number}" for number in count(1))
+    spare_names = (name for name in numbered if name not in taken)
+    names: dict[tuple[StoredStudy, str], str] = {}
+    name_by_place: dict[str, str] = {}
+    notes = []
+    for study, source in sources:
+        places = [place for place, name in study.info.source_names.items() if name == source]
+        known_names = [name_by_place[place] for place in places if place in name_by_place]
+        if known_names:
+            name = known_names[0]
+        elif places and source in names.values():
+            name = next(spare_names)
+        else:
+            name = source
+        if name != source:
+            notes.append(f"{source} of {study.path} is {name} in the model")
+        names[study, source] = name
+        name_by_place |= dict.fromkeys(places, name)
+    return [names[study, subject.source] for study, subject in patients], notes

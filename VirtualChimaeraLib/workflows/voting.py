@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import replace
-from typing import Any
 
-from ..registration.orientation import Ballot, Convention, is_conclusive, pooled_convention
-from ..runtime.errors import InputError
+from ..registration.orientation import Ballot, is_conclusive, pooled_convention
+from ..registration.votes import Convention, StoredBallot
+from ..runtime.names import unknown_name
 from ..runtime.progress import Progress, Update
 from ..runtime.workers import Workers
-from ..store.study import Study
+from ..store.study import StoredStudy
 from .subject_tasks import Task, survey
 
 HANDEDNESS = {"vote": None, "as-stored": False, "mirrored": True}
@@ -20,10 +20,13 @@ _ENOUGH = 16  # unless the vote is still undecided
 class Poll:
     """The votes of one run. It asks no subject twice, and the study keeps the ballots for later runs."""
 
-    def __init__(self, study: Study, pool: Workers, progress: Progress, handedness: str | None = None) -> None:
+    def __init__(self, study: StoredStudy, pool: Workers, progress: Progress, handedness: str | None = None) -> None:
         """`handedness` is the user's word on every source that is voted on; without it, any earlier word stands."""
-        self._study, self._pool, self._progress, self._handedness = study, pool, progress, handedness
-        self._ballots: dict[tuple[str, str], dict[str, Any] | None] = {}
+        self._study = study
+        self._pool = pool
+        self._progress = progress
+        self._handedness = handedness
+        self._ballots: dict[tuple[str, str], StoredBallot | None] = {}
 
     def held_among(self, members: Iterable[Task], sources: Collection[str]) -> list[Task]:
         """The members of those sources in order of arrival, each with its source's convention and its own ballot."""
@@ -32,36 +35,40 @@ class Poll:
             if task.record.source in sources:
                 by_source[task.record.source].append(task)
         voted = []
-        for source, own in by_source.items():
-            convention = self._convention_of(source, own)
-            for task in own:
+        for source, voters in by_source.items():
+            convention = self._convention_of(source, voters)
+            for task in voters:
                 record = replace(task.record, ballot=self._ballots.get(_key(task), task.record.ballot))
                 voted.append(replace(task, record=record, convention=convention))
         return sorted(voted, key=lambda task: task.record.arrival)
 
     def _convention_of(self, source: str, members: list[Task]) -> Convention | None:
-        stated, convention = self._stated_for(source), None
+        stated = self._stated_for(source)
+        convention = None
         for count in _ROUNDS:
             ballots = self._ballots_of(members[:count], source)
             convention = pooled_convention(ballots, stated) if ballots else None
             is_decided = convention is not None and convention.basis != "undecided"
             if count >= len(members) or is_conclusive(ballots) or (is_decided and count >= _ENOUGH):
                 break
-        return convention or (None if stated is None else Convention(stated, None, "stated"))
+        if convention is None and stated is not None:
+            return Convention(mirrored=stated, rotation=None, basis="stated")
+        return convention
 
     def _stated_for(self, source: str) -> bool | None:
         if self._handedness:
             return HANDEDNESS[self._handedness]
-        earlier = self._study.description["conventions"].get(source, {})
-        return bool(earlier["mirrored"]) if earlier.get("basis") == "stated" else None
+        earlier = self._study.info.conventions.get(source)
+        return earlier.mirrored if earlier and earlier.basis == "stated" else None
 
     def _ballots_of(self, members: list[Task], source: str) -> list[Ballot]:
         unasked = [task for task in members if not task.record.ballot and _key(task) not in self._ballots]
         if len(unasked) > _ROUNDS[1] and any(self._ballots.values()):
             self._progress(Update(f"Finding the orientation of {source}"))
-        self._ballots |= zip(map(_key, unasked), self._pool.map(survey, unasked, lambda _: None), strict=True)
+        answers = self._pool.map(survey, unasked, crashed=lambda _: None)
+        self._ballots |= zip(map(_key, unasked), answers, strict=True)
         stored = (task.record.ballot or self._ballots[_key(task)] for task in members)
-        return [Ballot.from_json(ballot) for ballot in stored if ballot]
+        return [Ballot.from_stored(ballot) for ballot in stored if ballot]
 
 
 def _key(task: Task) -> tuple[str, str]:
@@ -70,4 +77,4 @@ def _key(task: Task) -> tuple[str, str]:
 
 def check_handedness(handedness: str | None) -> None:
     if handedness is not None and handedness not in HANDEDNESS:
-        raise InputError(f"'{handedness}' is not a handedness. Use one of: {', '.join(HANDEDNESS)}.")
+        raise unknown_name(handedness, "a handedness", HANDEDNESS)

@@ -24,8 +24,9 @@ from VirtualChimaeraLib.inputs.finding import find_subjects
 from VirtualChimaeraLib.inputs.reading import read_subject
 from VirtualChimaeraLib.inputs.schemes import Scheme
 from VirtualChimaeraLib.runtime.progress import silent
+from VirtualChimaeraLib.runtime.records import to_json
 from VirtualChimaeraLib.sampling.specification import conditions
-from VirtualChimaeraLib.workflows.requests import make_request
+from VirtualChimaeraLib.workflows.requesting import make_request
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers(-2, 9) | st.floats() | st.sampled_from(["", "lv", "lv_volume_ml", "1..2"]),
@@ -169,7 +170,7 @@ def test_fuzzed_conditions_and_schemes_are_read_or_refused(atlas, text):
 def test_fuzzed_specifications_are_read_or_refused(tmp_path_factory, key, value):
     (file := tmp_path_factory.getbasetemp() / "fuzzed.json").write_text(json.dumps({"hearts": 1, key: value}))
     with suppress(vc.InputError):
-        assert json.dumps(make_request(vc.load_model(), file, where=None))
+        assert json.dumps(to_json(make_request(vc.load_model(), file)))
 
 
 def test_damage_anywhere_in_a_stored_result_is_refused_or_harmless(study, cohort, tmp_path):
