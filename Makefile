@@ -8,7 +8,7 @@ SLICER_BIN := .venv-slicer/bin
 PYTEST = OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist loadfile
 SLICER_PYTEST = OMP_NUM_THREADS=1 $(SLICER_BIN)/python -m pytest -q -n 2 --dist loadfile
 
-.PHONY: demo test test-oldest test-slicer check bench bench-gpu bench-solvers extension assets
+.PHONY: demo test test-oldest test-slicer check docs bench bench-gpu bench-solvers extension assets
 
 demo: .venv-demo/installed
 	.venv-demo/bin/virtual-chimaera generate -n 12 --out demo --overwrite
@@ -59,6 +59,10 @@ check: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Builds the manual into site/, and fails on a broken link, image or anchor. MkDocs formats signatures with ruff.
+docs: .venv/installed
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m mkdocs build
 
 extension:
 	$(PYTHON) -m Utilities.build_extension dist $(SLICER_REVISION)
