@@ -11,40 +11,62 @@ from vtkmodules.vtkCommonExecutionModel import vtkAlgorithm
 from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
 from ..runtime.archive import expect, unpacking
-from ..runtime.arrays import Array
+from ..runtime.arrays import Array, Points, Triangles
 from ..runtime.errors import InputError, blaming
 from .mesh import RegionMesh
 
-MOST_VERTICES, MOST_SURFACE_BYTES = 5_000_000, 2**30
+MOST_VERTICES = 5_000_000
+MOST_SURFACE_BYTES = 2**30
+_MOST_ANNOUNCED = 3 * MOST_VERTICES  # a header may count triangles, and a surface has about two for each vertex
 _TOO_LARGE = f"it has more than {MOST_VERTICES:,} vertices, or is over 1 GB. Decimate it."
+
+_HEADER_BYTES = 2**16  # how much of a file is searched for the counts that it announces
+# A count of points or cells in the header of a .vtp, a .ply or a legacy .vtk file.
 _ANNOUNCED = re.compile(rb'(?:NumberOf(?:Points|Polys|Strips)="|element (?:vertex|face) |POINTS )(\d{1,30})')
 
+# A binary STL file has a comment, then a count of triangles, and then the triangles.
+_STL_COMMENT_BYTES = 80
+_STL_HEADER_BYTES = 84
+_STL_TRIANGLE_BYTES = 50
 
-def to_polydata(points: Array, triangles: Array) -> vtkPolyData:
-    vertices, cells, polydata = vtkPoints(), vtkCellArray(), vtkPolyData()
+
+def to_polydata(points: Points, triangles: Triangles) -> vtkPolyData:
+    vertices = vtkPoints()
     vertices.SetData(numpy_to_vtk(points.astype(np.float32), deep=True))
+
     offsets = np.arange(0, triangles.size + 1, 3, dtype=np.int32)
-    cells.SetData(numpy_to_vtk(offsets, deep=True), numpy_to_vtk(triangles.astype(np.int32).ravel(), deep=True))
+    connectivity = triangles.astype(np.int32).ravel()
+    cells = vtkCellArray()
+    cells.SetData(numpy_to_vtk(offsets, deep=True), numpy_to_vtk(connectivity, deep=True))
+
+    polydata = vtkPolyData()
     polydata.SetPoints(vertices)
     polydata.SetPolys(cells)
     return polydata
 
 
-def from_polydata(polydata: vtkPolyData) -> tuple[Array, Array]:
-    """The points and triangles of a mesh that holds triangles only."""
-    triangles = vtk_to_numpy(polydata.GetPolys().GetConnectivityArray()).reshape(-1, 3)
-    return np.array(vtk_to_numpy(polydata.GetPoints().GetData())), triangles.astype(np.int64)
+def from_polydata(polydata: vtkPolyData) -> tuple[Points, Triangles]:
+    """Copies of the points and triangles of a mesh that holds triangles only."""
+    connectivity = vtk_to_numpy(polydata.GetPolys().GetConnectivityArray())
+    triangles = connectivity.reshape(-1, 3).astype(np.int64)
+    points = np.array(vtk_to_numpy(polydata.GetPoints().GetData()))
+    return points, triangles
 
 
 def strings_of(polydata: vtkPolyData, field: str) -> tuple[str, ...]:
     """The values of a field array of strings; empty when there is none."""
     array = vtkStringArray.SafeDownCast(polydata.GetFieldData().GetAbstractArray(field))
-    return tuple(array.GetValue(i) for i in range(array.GetNumberOfValues())) if array else ()
+    if not array:
+        return ()
+    return tuple(array.GetValue(index) for index in range(array.GetNumberOfValues()))
 
 
 def array_of(data: vtkFieldData, name: str) -> Array | None:
+    """A copy of the array of numbers that has this name, if there is one."""
     array = data.GetArray(name)
-    return None if array is None else np.array(vtk_to_numpy(array))
+    if array is None:
+        return None
+    return np.array(vtk_to_numpy(array))
 
 
 def read_with(reader: vtkAlgorithm, path: Path) -> vtkPolyData:
@@ -52,32 +74,53 @@ def read_with(reader: vtkAlgorithm, path: Path) -> vtkPolyData:
     if not path.is_file():
         raise InputError("there is no such file. Check the path.")
     _check_size(path)
-    complaints = []
-    for source in (reader, reader.GetExecutive()):
-        source.AddObserver("ErrorEvent", lambda *_: complaints.append(True))
-    reader.AddObserver("WarningEvent", lambda *_: None)
-    if isinstance(reader, vtkXMLPolyDataReader):
-        reader.SetParserErrorObserver(reader.GetCommand(reader.AddObserver("ErrorEvent", lambda *_: None)))
+
+    errors = _collect_errors(reader)
     reader.SetFileName(str(path))
     reader.Update()
     polydata = reader.GetOutput()
-    if complaints or not polydata.GetNumberOfPolys() + polydata.GetNumberOfStrips():
+    if errors or polydata.GetNumberOfPolys() + polydata.GetNumberOfStrips() == 0:
         raise InputError("it holds no readable surface. Save or copy it again.")
     if polydata.GetNumberOfPoints() > MOST_VERTICES:
         raise InputError(_TOO_LARGE)
     return polydata
 
 
+def _collect_errors(reader: vtkAlgorithm) -> list[str]:
+    """A list that gains an entry for each error of the reader. VTK prints only those events that nobody observes."""
+    errors: list[str] = []
+
+    def note(_source: object, event: str) -> None:
+        errors.append(event)
+
+    def ignore(_source: object, _event: str) -> None:
+        pass
+
+    reader.AddObserver("ErrorEvent", note)
+    reader.GetExecutive().AddObserver("ErrorEvent", note)
+    reader.AddObserver("WarningEvent", ignore)
+    if isinstance(reader, vtkXMLPolyDataReader):
+        # The parser takes a VTK command, and observing is how Python makes one from a function.
+        observer = reader.AddObserver("ErrorEvent", ignore)
+        reader.SetParserErrorObserver(reader.GetCommand(observer))
+    return errors
+
+
 def _check_size(path: Path) -> None:
-    """VTK allocates whatever a header announces."""
+    """Refuse a file before VTK sees it, because VTK allocates whatever a header announces."""
     with path.open("rb") as file:
-        start = file.read(1 << 16)
-    counts = [int(count) for count in _ANNOUNCED.findall(start)]
-    if path.suffix.lower() == ".stl" and not start.lstrip().lower().startswith(b"solid"):
-        counts.append(triangles := int.from_bytes(start[80:84], "little"))
-        if 84 + 50 * triangles > path.stat().st_size:
+        header = file.read(_HEADER_BYTES)
+    file_bytes = path.stat().st_size
+    counts = [int(count) for count in _ANNOUNCED.findall(header)]
+
+    is_text_stl = header.lstrip().lower().startswith(b"solid")
+    if path.suffix.lower() == ".stl" and not is_text_stl:
+        triangle_count = int.from_bytes(header[_STL_COMMENT_BYTES:_STL_HEADER_BYTES], "little")
+        if _STL_HEADER_BYTES + _STL_TRIANGLE_BYTES * triangle_count > file_bytes:
             raise InputError("it is cut short, or is no STL file. Save or copy it again.")
-    if path.stat().st_size > MOST_SURFACE_BYTES or max(counts, default=0) > 3 * MOST_VERTICES:
+        counts.append(triangle_count)
+
+    if file_bytes > MOST_SURFACE_BYTES or max(counts, default=0) > _MOST_ANNOUNCED:
         raise InputError(_TOO_LARGE)
 
 
@@ -90,11 +133,24 @@ def read_mesh(path: Path) -> RegionMesh:
     with blaming(path):
         polydata = read_vtp(path)
     regions = strings_of(polydata, "regions")
-    inside, outside = (array_of(polydata.GetCellData(), name) for name in ("inside", "outside"))
+    inside = array_of(polydata.GetCellData(), "inside")
+    outside = array_of(polydata.GetCellData(), "outside")
     if not regions or inside is None or outside is None:
         raise InputError(f"{path}: its regions are not named. Choose a mesh that VirtualChimaera wrote.")
-    arrays = map(polydata.GetPointData().GetArray, range(polydata.GetPointData().GetNumberOfArrays()))
-    point_arrays = {array.GetName(): np.array(vtk_to_numpy(array)) for array in arrays if array is not None}
+
+    point_arrays = _all_arrays_of(polydata.GetPointData())
     with unpacking(path, "heart"):
-        expect(polydata.GetPoints(), polydata.GetPolys().IsHomogeneous() == 3)
-        return RegionMesh(*from_polydata(polydata), inside, outside, regions, point_arrays)
+        has_only_triangles = polydata.GetPolys().IsHomogeneous() == 3
+        expect(polydata.GetPoints(), has_only_triangles)
+        points, triangles = from_polydata(polydata)
+        return RegionMesh(points, triangles, inside, outside, regions, point_arrays)
+
+
+def _all_arrays_of(data: vtkFieldData) -> dict[str, Array]:
+    """Copies of all the arrays of numbers, by name."""
+    arrays = {}
+    for index in range(data.GetNumberOfArrays()):
+        array = data.GetArray(index)
+        if array is not None:
+            arrays[array.GetName()] = np.array(vtk_to_numpy(array))
+    return arrays
