@@ -7,58 +7,85 @@ from scipy.spatial import KDTree
 
 from ..anatomy.atlas import Atlas
 from ..geometry.similarity import radius_of
-from ..inputs.evidence import Evidence
-from ..inputs.schemes import name_of
-from ..runtime.arrays import Array
+from ..inputs.evidence import Evidence, Samples
+from ..inputs.schemes import Structure, name_of
+from ..runtime.arrays import Indices, Matrix, Points
 from ..runtime.errors import InputError
-from .sites import sites_of
+from .sites import Sites, sites_of
 
-_SIZES = (0.22, 2.6)  # against the atlas; a newborn's heart is about 0.35
-_LEAST_SAMPLES = 30
-_TOUCH = 0.09  # of the atlas's radius
-_PROBES = 300
-_CLEARLY_BETTER = 0.45
+_LEAST_SIZE = 0.22  # against the atlas; a newborn's heart is about 0.35
+_GREATEST_SIZE = 2.6  # against the atlas
+_LEAST_SAMPLES = 30  # on the compact structures' boundaries
+_TOUCH = 0.09  # of the atlas's radius: boundaries this near lie against each other
+_MOST_PROBES = 300  # of each structure's boundary
+
+# Two labels look swapped if exchanging them brings their contacts clearly nearer to the atlas's, by both of these.
+_MOST_MISMATCH_LEFT = 0.45  # as a share of the mismatch before
+_LEAST_MISMATCH_REMOVED = 0.5  # in whole boundaries
 
 
 def check_size(size: float) -> None:
-    if not _SIZES[0] <= size <= _SIZES[1]:
+    """`size` is the subject's, over the atlas's."""
+    if not _LEAST_SIZE <= size <= _GREATEST_SIZE:
         raise InputError(
             f"it is {size:.2g} times the usual size, so it is another organ or its units are not millimetres. Check it."
         )
 
 
 def check_evidence(atlas: Atlas, evidence: Evidence) -> None:
-    sites, samples = sites_of(atlas, evidence.structures), evidence.samples
-    body, own = samples[sites.compact[samples.structure]], sites.compact[sites.structure]
+    """Refuse a subject that shows too little, has an impossible size, or has two labels swapped."""
+    sites = sites_of(atlas, evidence.structures)
+    body = evidence.samples[sites.compact[evidence.samples.structure]]
     if body.exact.sum() < _LEAST_SAMPLES:
         raise InputError("it shows too little anatomy to fit. Check that the right labels were chosen.")
-    site_points = atlas.mesh.points[sites.vertex]
-    size = radius_of(body.points, body.areas) / radius_of(site_points[own], sites.areas[own])
+    size = _size_of(body, atlas, sites)
     check_size(size)
-    if evidence.segmentation is None:
-        return
-    exact = samples[~samples.cut]
-    seen = _contacts(exact.points, exact.structure, len(evidence.structures), _TOUCH * atlas.radius_mm * size)
-    expected = _contacts(site_points, sites.structure, len(evidence.structures), _TOUCH * atlas.radius_mm)
-    stated = np.abs(seen - expected).sum()
-    for a, b in combinations(np.flatnonzero(~sites.is_vessel), 2):
-        order = np.arange(len(seen))
-        order[[a, b]] = b, a
-        if np.abs(seen[np.ix_(order, order)] - expected).sum() < min(_CLEARLY_BETTER * stated, stated - 0.5):
-            first, second = (name_of(evidence.structures[index]) for index in (a, b))
-            raise InputError(
-                f"the labels taken for {first} and {second} look swapped, judging by what each touches. "
-                f"Check the label scheme{' (acdc and mnms swap 1 and 3)' * (atlas.anatomy.name == 'heart')}."
-            )
+    if evidence.segmentation is not None:
+        _check_not_swapped(atlas, evidence, sites, size)
 
 
-def _contacts(points: Array, structure: Array, count: int, reach_mm: float) -> Array:
-    """[a, b]: the share of a's boundary that lies against b."""
-    own = [points[structure == index] for index in range(count)]
+def _size_of(body: Samples, atlas: Atlas, sites: Sites) -> float:
+    """The radius of the subject's compact structures, over that of the same structures of the atlas."""
+    is_compact = sites.compact[sites.structure]
+    atlas_points = atlas.mesh.points[sites.vertex[is_compact]]
+    return radius_of(body.points, body.areas) / radius_of(atlas_points, sites.areas[is_compact])
+
+
+def _check_not_swapped(atlas: Atlas, evidence: Evidence, sites: Sites, size: float) -> None:
+    count = len(evidence.structures)
+    uncut = evidence.samples[~evidence.samples.cut]
+    reach_mm = _TOUCH * atlas.radius_mm
+    seen = _contacts(uncut.points, uncut.structure, count, reach_mm * size)
+    expected = _contacts(atlas.mesh.points[sites.vertex], sites.structure, count, reach_mm)
+    mismatch = np.abs(seen - expected).sum()
+    clearly_less = min(_MOST_MISMATCH_LEFT * mismatch, mismatch - _LEAST_MISMATCH_REMOVED)
+
+    for first, second in combinations(np.flatnonzero(~sites.is_vessel), 2):
+        order = np.arange(count)
+        order[first] = second
+        order[second] = first
+        seen_if_swapped = seen[np.ix_(order, order)]
+        if np.abs(seen_if_swapped - expected).sum() < clearly_less:
+            raise _swapped_error(atlas, evidence.structures[first], evidence.structures[second])
+
+
+def _swapped_error(atlas: Atlas, first: Structure, second: Structure) -> InputError:
+    hint = " (acdc and mnms swap 1 and 3)" if atlas.anatomy.name == "heart" else ""
+    return InputError(
+        f"the labels taken for {name_of(first)} and {name_of(second)} look swapped, judging by what each touches. "
+        f"Check the label scheme{hint}."
+    )
+
+
+def _contacts(points: Points, structure: Indices, count: int, reach_mm: float) -> Matrix:
+    """A (count, count) matrix: the share of the boundary of each row's structure that lies against each column's."""
+    boundaries = [points[structure == index] for index in range(count)]
     shares = np.zeros((count, count))
-    for b, tree in enumerate(KDTree(boundary, balanced_tree=False) for boundary in own):
-        for a, boundary in enumerate(own):
+    for column, neighbour in enumerate(boundaries):
+        tree = KDTree(neighbour, balanced_tree=False)
+        for row, boundary in enumerate(boundaries):
             if len(boundary):
-                probes = boundary[:: len(boundary) // _PROBES + 1]
-                shares[a, b] = np.isfinite(tree.query(probes, distance_upper_bound=reach_mm)[0]).mean()
+                stride = len(boundary) // _MOST_PROBES + 1
+                distances_mm, _ = tree.query(boundary[::stride], distance_upper_bound=reach_mm)
+                shares[row, column] = np.isfinite(distances_mm).mean()
     return shares

@@ -1,190 +1,179 @@
 """What a subject shows of its openings and valves, and the surfaces that are left to match without them."""
 
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
 
 from ..anatomy.atlas import Atlas
-from ..anatomy.mouths import Mouth, mouths_of
-from ..geometry.grid import Grid
-from ..geometry.rasterise import enclosed
+from ..anatomy.mouths import mouths_of
 from ..geometry.similarity import Similarity, radius_of
 from ..inputs.branches import Branches
 from ..inputs.evidence import Evidence
+from ..inputs.schemes import Structure
 from ..inputs.segmentation import Segmentation
-from ..runtime.arrays import Array
+from ..runtime.arrays import Points
 from ..runtime.errors import InputError
+from .anchors import OSTIUM_TRUST, Anchor, empty_slice_anchors, hinge_anchors
+from .ostia import Ostium, Pairing, paired_ostia
 
-_CONTACT = 0.08  # of the subject's radius: a vessel's label this near to its chamber's meets it
+_CONTACT = 0.08  # of the chamber's radius: a vein's label this near to its chamber's meets it
 _MOST_VALVE_POINTS = 16  # more are an outline of the valve, and not the hinges that guide points mark
-_EMPTY_SLICE_TRUST = 0.3  # readers differ by a slice
 _LONGEST_STUB = 1.5  # as `Branches` measures length
-FARTHEST = 0.5  # of the atlas's radius: an ostium that is farther from a mouth is not that mouth
-
-
-@dataclass(frozen=True, eq=False)
-class Ostium:
-    centre: Array  # in the subject's space
-    pool: str
-    region: str = ""  # the lid that its label names, if it has one
-    is_hole: bool = False  # in an open surface, where it may be a valve too
-    branch: int = 0  # its number among the branches of its pool's label
-
-
-@dataclass(frozen=True, eq=False)
-class Anchor:
-    """The mean of some vertices belongs at a point of the subject."""
-
-    vertices: Array
-    target: Array  # in the subject's space
-    trust: float  # a point that someone marked is surer than the middle of a vein's mouth
-    direction: Array | None = None  # the only one in which it holds, if there is one
+_NO_OSTIUM = -1  # for a sample that is on no branch
+_BODY = 0  # the number that `Branches` gives to what is no branch
 
 
 class Landmarks:
+    """One subject's evidence, sorted by how it is used.
+
+    `ostia` are the places where veins meet the chambers. `surfaces` is the evidence without the labels of veins and
+    the hinges of valves. `bodies` also lacks the samples on branches of a chamber's own label.
+
+    The methods take `points`, a placement of the atlas in its own frame, and the `pose` from the subject to that frame.
+    """
+
     def __init__(self, atlas: Atlas, evidence: Evidence) -> None:
-        self._atlas, samples = atlas, evidence.samples
-        points = {own: samples.points[samples.structure == index] for index, own in enumerate(evidence.structures)}
-        valves = {mouth.region for mouth in mouths_of(atlas) if mouth.is_valve and not evidence.segmentation}
-        self._hinges = {s[0]: own for s, own in points.items() if s[0] in valves and len(own) <= _MOST_VALVE_POINTS}
-        vessels = {s[0]: own for s, own in points.items() if s[0] in atlas.anatomy.openings}
-        self.surfaces = evidence.without({*self._hinges, *vessels})  # with any branches
+        self._atlas = atlas
+        points_by_structure = _points_by_structure(evidence)
+        self._hinges: dict[str, Points] = {}
+        if evidence.segmentation is None:
+            self._hinges = self._hinges_among(points_by_structure)
+        veins = self._veins_among(points_by_structure)
+
+        self.surfaces = evidence.without({*self._hinges, *veins})
         if not self.surfaces.structures:
             raise InputError("it shows veins or valve points, but no chamber. Check that the right labels were chosen.")
 
-        self.ostia = [*self._of_vessels(vessels, points), *self._of_holes(evidence)]
-        self._branches: dict[str, Branches] = {}
-        self._branch_of_sample = np.full(len(self.surfaces.samples), -1)  # as an index of `ostia`
-        if segmentation := self.surfaces.segmentation:
-            self._find_branches(segmentation)
-        self.bodies = replace(self.surfaces, samples=self.surfaces.samples[self._branch_of_sample < 0])
-
-    def _of_vessels(self, vessels: dict[str, Array], points: dict[tuple[str, ...], Array]) -> list[Ostium]:
-        ostia = []
-        for lid, own in vessels.items():
-            pool = self._atlas.anatomy.openings[lid]
-            if len(chamber := points.get((pool,), own[:0])) and len(own):
-                near = KDTree(chamber).query(own)[0] < _CONTACT * radius_of(chamber)
-                ostia += [Ostium(own[near].mean(axis=0), pool, lid)] if near.any() else []
-        return ostia
-
-    def _of_holes(self, evidence: Evidence) -> list[Ostium]:
-        holes = ((evidence.structures[int(index)], centre) for *centre, index in evidence.holes)
-        return [Ostium(np.array(centre), own[0], is_hole=True) for own, centre in holes if self._has_veins(own)]
-
-    def _has_veins(self, structure: tuple[str, ...]) -> bool:
-        return any((mouth.pool,) == structure and not mouth.is_valve for mouth in mouths_of(self._atlas))
-
-    def _find_branches(self, segmentation: Segmentation) -> None:
-        samples = self.surfaces.samples
-        for index, structure in enumerate(self.surfaces.structures):
-            if self._has_veins(structure):
-                branches = self._branches[structure[0]] = Branches.of(segmentation.masks[structure], segmentation.grid)
-                own = np.flatnonzero(samples.structure == index)
-                numbers = branches.at(samples.points[own])
-                self._branch_of_sample[own[numbers > 0]] = len(self.ostia) + numbers[numbers > 0].astype(int) - 1
-                self.ostia += [Ostium(at, structure[0], branch=n) for n, at in enumerate(branches.ostia, start=1)]
-
-    def pairs(self, points: Array, pose: Similarity) -> dict[int, tuple[Mouth, float]]:
-        """By index of `ostia`: its mouth on the placement `points`, and how far off that is, in `FARTHEST`."""
-        pairs, farthest_mm = {}, FARTHEST * self._atlas.radius_mm
-        for pool in dict.fromkeys(ostium.pool for ostium in self.ostia):
-            indices = [index for index, ostium in enumerate(self.ostia) if ostium.pool == pool]
-            ostia = [self.ostia[index] for index in indices]
-            mouths = [mouth for mouth in (*mouths_of(self._atlas), *_pouches_of(self._atlas)) if mouth.pool == pool]
-            centres = np.array([points[mouth.face].mean(axis=0) for mouth in mouths])
-            gaps = cdist(pose(np.array([ostium.centre for ostium in ostia])), centres) / farthest_mm
-            named = np.array([[ostium.region == mouth.region != "" for mouth in mouths] for ostium in ostia])
-            barred = np.array([[_is_barred(ostium, mouth) for mouth in mouths] for ostium in ostia])
-            costs = np.where(named, -1, np.where(barred, 1, gaps.clip(max=1) ** 2))
-            for row, column in zip(*linear_sum_assignment(costs), strict=True):
-                if costs[row, column] < 1:
-                    pairs[indices[row]] = mouths[column], float(gaps[row, column])
-        return pairs
-
-    def anchors(self, points: Array, pose: Similarity) -> list[Anchor]:
-        pairs = self.pairs(points, pose).items()
-        anchors = [Anchor(mouth.face, self.ostia[index].centre, 1) for index, (mouth, _) in pairs if mouth.region]
-        for valve, hinges in self._hinges.items():
-            rims = np.concatenate([mouth.rim for mouth in mouths_of(self._atlas) if mouth.region == valve])
-            nearest = cdist(pose(hinges), points[rims]).argmin(axis=1)
-            anchors += [Anchor(rims[[index]], hinge, 4) for index, hinge in zip(nearest, hinges, strict=True)]
-        return anchors + self._at_empty_slices(pose.inverse()(points))
-
-    def _at_empty_slices(self, points: Array) -> list[Anchor]:
-        """A chamber that ends in a stack's last labelled slice hardly reaches the empty one beyond it.
-
-        Readers leave out a slice that lies mostly beyond the inflow valve, so the valve's middle counts at the base.
-        """
-        segmentation, anchors = self.surfaces.segmentation, list[Anchor]()
-        if segmentation is None or (axis := segmentation.slice_axis) is None:
-            return anchors
-        grid, mesh = segmentation.grid, self._atlas.mesh
-        normal, heights = self.surfaces.slice_normals[0], grid.to_indices(points)[:, axis]
-        for end, side, empty in ((0, -1, -1), (-1, 1, grid.shape[axis])):
-            if not (segmentation.empty_ends[end] and segmentation.cut_ends[axis, end]):
-                continue
-            for pool in self._atlas.anatomy.chambers.values():
-                if (pool,) not in segmentation.masks or not segmentation.masks[pool,].take(end, axis).any():
-                    continue
-                lining = mesh.vertices_of([pool])
-                valves = [mouth.face for mouth in mouths_of(self._atlas) if mouth.pool == pool and mouth.is_valve]
-                far = lining[[(side * heights[lining]).argmax()]]
-                if valves and side * (heights[valves[0]].mean() - heights[lining].mean()) > 0:
-                    far = valves[0]
-                if side * (beyond := heights[far].mean() - empty) > 0:
-                    target = points[far].mean(axis=0) - beyond * grid.steps[axis]
-                    anchors.append(Anchor(far, target, _EMPTY_SLICE_TRUST, normal))
-        return anchors
-
-    def misfit(self, points: Array, pose: Similarity) -> float:
-        """From 0, where every ostium lies at a mouth, to 1."""
-        gaps = [min(gap, 1) for _, gap in self.pairs(points, pose).values()]
-        return float(np.mean([*gaps, *[1] * (len(self.ostia) - len(gaps))])) if self.ostia else 0.0
-
-    def trimmed(self, points: Array, pose: Similarity) -> Evidence:
-        """The surfaces without their branches, but for those that are the chamber's own."""
-        pairs = self.pairs(points, pose)
-        kept = [index for index, ostium in enumerate(self.ostia) if self._is_chambers_own(ostium, pairs.get(index))]
-        samples = self.surfaces.samples[np.isin(self._branch_of_sample, [-1, *kept])]
-        if not (segmentation := self.surfaces.segmentation):
-            return self.surfaces
-        masks = dict(segmentation.masks)
-        for pool, branches in self._branches.items():
-            stay = [0, *(self.ostia[index].branch for index in kept if self.ostia[index].pool == pool)]
-            if len(stay) <= len(branches.ostia):
-                mask = masks[pool,] = masks[pool,].copy()
-                mask[mask] = np.isin(branches.at(segmentation.grid.to_space(np.argwhere(mask))), stay)
-        return replace(self.surfaces, samples=samples, segmentation=replace(segmentation, masks=masks))
-
-    def _is_chambers_own(self, ostium: Ostium, pair: tuple[Mouth, float] | None) -> bool:
-        """A pouch that the atlas has too, or a stub that matches none of its openings."""
-        if not ostium.branch:
-            return False
-        return not pair[0].region if pair else self._branches[ostium.pool].lengths[ostium.branch - 1] < _LONGEST_STUB
+        self.ostia = self._ostia_of_veins(veins, points_by_structure) + self._ostia_of_holes(evidence)
+        self._branches: dict[str, Branches] = {}  # by pool
+        self._ostium_of_sample = np.full(len(self.surfaces.samples), _NO_OSTIUM)
+        if self.surfaces.segmentation is not None:
+            self._find_branches(self.surfaces.segmentation)
+        body_samples = self.surfaces.samples[self._ostium_of_sample == _NO_OSTIUM]
+        self.bodies = replace(self.surfaces, samples=body_samples)
 
     @property
     def is_lone_atrium(self) -> bool:
         """Whether it is one chamber with veins, which fits about as well in several poses."""
-        return len(self.bodies.structures) == 1 and self._has_veins(self.bodies.structures[0])
+        structures = self.bodies.structures
+        return len(structures) == 1 and self._has_veins(structures[0])
+
+    def anchors(self, points: Points, pose: Similarity) -> list[Anchor]:
+        """All that holds the atlas beside the surfaces: ostia, hinges and the empty slices at a stack's ends."""
+        anchors = []
+        for index, pairing in paired_ostia(self._atlas, self.ostia, points, pose).items():
+            if not pairing.is_pouch:
+                anchors.append(Anchor(pairing.mouth.face, self.ostia[index].centre, OSTIUM_TRUST))
+        for valve, hinges in self._hinges.items():
+            anchors += hinge_anchors(self._atlas, valve, hinges, points, pose)
+        in_subject_space = pose.inverse()(points)
+        return anchors + empty_slice_anchors(self._atlas, self.surfaces, in_subject_space)
+
+    def misfit(self, points: Points, pose: Similarity) -> float:
+        """From 0, where every ostium lies at a mouth, to 1, where none has a mouth nearby."""
+        if not self.ostia:
+            return 0.0
+        pairings = paired_ostia(self._atlas, self.ostia, points, pose)
+        gaps = np.ones(len(self.ostia))
+        gaps[: len(pairings)] = [min(pairing.gap, 1) for pairing in pairings.values()]
+        return float(gaps.mean())
+
+    def trimmed(self, points: Points, pose: Similarity) -> Evidence:
+        """The surfaces without their branches, except for those that are part of their chamber."""
+        segmentation = self.surfaces.segmentation
+        if segmentation is None:
+            return self.surfaces
+        pairings = paired_ostia(self._atlas, self.ostia, points, pose)
+        kept = []
+        for index, ostium in enumerate(self.ostia):
+            if self._is_part_of_chamber(ostium, pairings.get(index)):
+                kept.append(index)
+
+        samples = self.surfaces.samples[np.isin(self._ostium_of_sample, [_NO_OSTIUM, *kept])]
+        segmentation = self._with_only_branches(segmentation, [self.ostia[index] for index in kept])
+        return replace(self.surfaces, samples=samples, segmentation=segmentation)
+
+    def _is_part_of_chamber(self, ostium: Ostium, pairing: Pairing | None) -> bool:
+        """Whether it leads to a pouch that the atlas has too, or to a stub that matches none of its openings."""
+        if ostium.branch == _BODY:
+            return False
+        if pairing is not None:
+            return pairing.is_pouch
+        length = self._branches[ostium.pool].lengths[ostium.branch - 1]
+        return length < _LONGEST_STUB
+
+    def _with_only_branches(self, segmentation: Segmentation, kept: list[Ostium]) -> Segmentation:
+        masks = dict(segmentation.masks)
+        for pool, branches in self._branches.items():
+            kept_numbers = [ostium.branch for ostium in kept if ostium.pool == pool]
+            if len(kept_numbers) == len(branches.ostia):
+                continue
+            mask = masks[pool,].copy()
+            voxel_centres = segmentation.grid.to_space(np.argwhere(mask))
+            mask[mask] = np.isin(branches.at(voxel_centres), [_BODY, *kept_numbers])
+            masks[pool,] = mask
+        return replace(segmentation, masks=masks)
+
+    def _hinges_among(self, points_by_structure: dict[Structure, Points]) -> dict[str, Points]:
+        """By valve, the few points that mark its hinges."""
+        valves = {mouth.region for mouth in mouths_of(self._atlas) if mouth.is_valve}
+        hinges = {}
+        for structure, points in points_by_structure.items():
+            if structure[0] in valves and len(points) <= _MOST_VALVE_POINTS:
+                hinges[structure[0]] = points
+        return hinges
+
+    def _veins_among(self, points_by_structure: dict[Structure, Points]) -> dict[str, Points]:
+        """By lid, the points of each vein that has a label of its own."""
+        lids = self._atlas.anatomy.openings
+        return {structure[0]: points for structure, points in points_by_structure.items() if structure[0] in lids}
+
+    def _ostia_of_veins(self, veins: dict[str, Points], points_by_structure: dict[Structure, Points]) -> list[Ostium]:
+        """The middle of the contact between each vein's label and its chamber's."""
+        ostia = []
+        for lid, vein_points in veins.items():
+            pool = self._atlas.anatomy.openings[lid]
+            chamber_points = points_by_structure.get((pool,))
+            if chamber_points is None or not len(chamber_points) or not len(vein_points):
+                continue
+            gaps_mm, _ = KDTree(chamber_points).query(vein_points)
+            touches = gaps_mm < _CONTACT * radius_of(chamber_points)
+            if touches.any():
+                ostia.append(Ostium(vein_points[touches].mean(axis=0), pool, region=lid))
+        return ostia
+
+    def _ostia_of_holes(self, evidence: Evidence) -> list[Ostium]:
+        ostia = []
+        for *centre, structure_index in evidence.holes:
+            structure = evidence.structures[int(structure_index)]
+            if self._has_veins(structure):
+                ostia.append(Ostium(np.array(centre), pool=structure[0], is_hole=True))
+        return ostia
+
+    def _find_branches(self, segmentation: Segmentation) -> None:
+        """Add an ostium for each branch of a chamber's label, and note which samples lie on that branch."""
+        samples = self.surfaces.samples
+        for index, structure in enumerate(self.surfaces.structures):
+            if not self._has_veins(structure):
+                continue
+            pool = structure[0]
+            branches = Branches.of(segmentation.masks[structure], segmentation.grid)
+            self._branches[pool] = branches
+
+            in_structure = np.flatnonzero(samples.structure == index)
+            numbers = branches.at(samples.points[in_structure]).astype(int)
+            on_branch = numbers > _BODY
+            self._ostium_of_sample[in_structure[on_branch]] = len(self.ostia) + numbers[on_branch] - 1
+            for number, centre in enumerate(branches.ostia, start=1):
+                self.ostia.append(Ostium(centre, pool, branch=number))
+
+    def _has_veins(self, structure: Structure) -> bool:
+        return any((mouth.pool,) == structure and not mouth.is_valve for mouth in mouths_of(self._atlas))
 
 
-def _is_barred(ostium: Ostium, mouth: Mouth) -> bool:
-    return bool(ostium.region) or (mouth.is_valve and not ostium.is_hole) or (ostium.is_hole and not mouth.region)
-
-
-@lru_cache(maxsize=4)
-def _pouches_of(atlas: Atlas) -> list[Mouth]:
-    """The atlas's own branches, such as the right atrium's appendage, as mouths without a lid."""
-    mesh, pouches = atlas.mesh, []
-    for pool in dict.fromkeys(mouth.pool for mouth in mouths_of(atlas) if not mouth.is_valve):
-        lining = mesh.vertices_of([pool])
-        grid = Grid.around(mesh.points[lining], atlas.radius_mm / 30, 0)
-        for centre in Branches.of(enclosed(mesh.points, mesh.boundary([pool]), grid), grid).ostia:
-            around = lining[np.linalg.norm(mesh.points[lining] - centre, axis=1).argsort()[: len(lining) // 12]]
-            pouches.append(Mouth("", pool, False, around, around))
-    return pouches
+def _points_by_structure(evidence: Evidence) -> dict[Structure, Points]:
+    samples = evidence.samples
+    return {
+        structure: samples.points[samples.structure == index] for index, structure in enumerate(evidence.structures)
+    }

@@ -12,13 +12,15 @@ from ..geometry.rasterise import rasterise
 from ..inputs.evidence import NO_SLICE, Evidence
 from ..inputs.schemes import name_of
 from ..inputs.segmentation import Segmentation
-from ..runtime.arrays import Array
+from ..runtime.arrays import Mask, Points, Values
 from .matching import features, tree_of
 from .sites import Sites
 
-_PROBES = 500  # of each structure
-# Of the shape's radius: how near a sample must be for a vertex to count as observed.
-_NEAR, _NEAR_CONTOUR = 0.08, 0.16
+_MOST_PROBES = 500  # of each structure
+
+# A vertex counts as observed if a sample is this near, as a share of the shape's radius.
+_NEAR = 0.08
+_NEAR_SLICES = 0.16  # where samples lie on slices, with gaps between them
 
 
 class Overlaps(NamedTuple):
@@ -28,51 +30,73 @@ class Overlaps(NamedTuple):
 
 
 def overlaps(mesh: RegionMesh, segmentation: Segmentation, anatomy: Anatomy) -> Overlaps:
-    regions = rasterise(mesh, segmentation.grid)
-    dice, within, in_view_ml = {}, {}, {}
-    only_vessels = all(structure[0] in anatomy.vessels for structure in segmentation.masks)  # nothing else can grade it
-    for structure, mask in segmentation.masks.items():
-        fitted = np.logical_or.reduce([regions == mesh.regions.index(region) for region in structure])
-        both, own, labelled = (np.count_nonzero(voxels) for voxels in (fitted & mask, fitted, mask))
-        in_view_ml[name_of(structure)] = float(own * segmentation.grid.voxel_ml)
-        if structure[0] in anatomy.vessels and not only_vessels:
-            within[structure[0]] = float(both / own) if own else 1.0  # none of it may be in view
-        else:
-            dice[name_of(structure)] = float(2 * both / (own + labelled))
-    return Overlaps(dice, within, in_view_ml)
+    """Compare a fit with the labels, voxel by voxel."""
+    region_of_voxel = rasterise(mesh, segmentation.grid)
+    # Vessels get a Dice only if nothing else can grade the fit.
+    has_only_vessels = all(structure[0] in anatomy.vessels for structure in segmentation.masks)
+    found = Overlaps(dice={}, within={}, in_view_ml={})
+    for structure, labelled in segmentation.masks.items():
+        region_masks = [region_of_voxel == mesh.regions.index(region) for region in structure]
+        fitted = np.logical_or.reduce(region_masks)
+        fitted_count = np.count_nonzero(fitted)
+        labelled_count = np.count_nonzero(labelled)
+        shared_count = np.count_nonzero(fitted & labelled)
+
+        found.in_view_ml[name_of(structure)] = float(fitted_count * segmentation.grid.voxel_ml)
+        if has_only_vessels or structure[0] not in anatomy.vessels:
+            found.dice[name_of(structure)] = float(2 * shared_count / (fitted_count + labelled_count))
+        elif fitted_count:
+            found.within[structure[0]] = float(shared_count / fitted_count)
+        else:  # None of the vessel is in view, so none of it strays.
+            found.within[structure[0]] = 1.0
+    return found
 
 
 def labelled_figures(segmentation: Segmentation, anatomy: Anatomy) -> dict[str, float]:
     """What the labels themselves measure: `lv_labelled_volume_ml` for `lv_volume_ml`, and likewise for a mass."""
     figures = {}
     for name, (kind, region, *density) in anatomy.recipes.items():
-        if kind in ("volume", "mass") and (mask := segmentation.masks.get((region,))) is not None:
-            part, _, rest = name.rpartition(f"_{kind}")
-            amount = np.count_nonzero(mask) * segmentation.grid.voxel_ml * math.prod(density)
-            figures[f"{part}_labelled_{kind}{rest}"] = float(amount)
+        if kind not in ("volume", "mass"):
+            continue
+        mask = segmentation.masks.get((region,))
+        if mask is None:
+            continue
+        part, _, unit_suffix = name.rpartition(f"_{kind}")
+        volume_ml = np.count_nonzero(mask) * segmentation.grid.voxel_ml
+        amount_per_ml = math.prod(density)  # a volume has no density, which makes this 1
+        figures[f"{part}_labelled_{kind}{unit_suffix}"] = float(volume_ml * amount_per_ml)
     return figures
 
 
-def distances_mm(mesh: RegionMesh, evidence: Evidence, sites: Sites, slice_shifts: Array) -> dict[str, Array]:
-    """From samples of each structure to the fit's surface."""
-    samples, found = evidence.samples, {}
-    points = samples.points + slice_shifts[samples.slice]
+def distances_mm(mesh: RegionMesh, evidence: Evidence, sites: Sites, slice_shifts: Points) -> dict[str, Values]:
+    """For each compact structure, the distances from some of its samples to the fit's surface."""
+    samples = evidence.samples
+    sample_points = samples.points + slice_shifts[samples.slice]
+    distances = {}
     for index in np.flatnonzero(sites.compact):
-        own = points[samples.exact & (samples.structure == index)]
-        if len(own):
-            probes, structure = own[:: len(own) // _PROBES + 1], evidence.structures[index]
-            squares = point_mesh_squared_distance(probes, mesh.points.astype(float), mesh.boundary(structure))[0]
-            found[name_of(structure)] = np.sqrt(squares)
-    return found
+        boundary_points = sample_points[samples.exact & (samples.structure == index)]
+        if not len(boundary_points):
+            continue
+        structure = evidence.structures[index]
+        stride = len(boundary_points) // _MOST_PROBES + 1
+        probes = boundary_points[::stride]
+        squares, _, _ = point_mesh_squared_distance(probes, mesh.points.astype(float), mesh.boundary(structure))
+        distances[name_of(structure)] = np.sqrt(squares)
+    return distances
 
 
-def observed_vertices(points: Array, evidence: Evidence, sites: Sites, slice_shifts: Array, radius_mm: float) -> Array:
-    """Vertices on a labelled boundary, in view, with evidence nearby. The prior alone placed the others."""
-    samples, segmentation = evidence.samples[~evidence.samples.cut], evidence.segmentation
-    tree = tree_of(features(samples.points + slice_shifts[samples.slice], None, samples.structure))
-    reach_mm = radius_mm * (_NEAR if (samples.slice == NO_SLICE).all() else _NEAR_CONTOUR)
+def observed_vertices(points: Points, evidence: Evidence, sites: Sites, slice_shifts: Points, radius_mm: float) -> Mask:
+    """Which vertices are on a labelled boundary, in view, with evidence nearby. The prior alone placed the others."""
+    samples = evidence.samples[~evidence.samples.cut]
+    sample_points = samples.points + slice_shifts[samples.slice]
+    sample_tree = tree_of(features(sample_points, None, samples.structure))
+    has_slices = (samples.slice != NO_SLICE).any()
+    reach = _NEAR_SLICES if has_slices else _NEAR
+
     site_points = points[sites.vertex]
-    seen = np.isfinite(tree.query(features(site_points, None, sites.structure), distance_upper_bound=reach_mm)[0])
-    if segmentation is not None:
-        seen &= segmentation.sees(site_points)
-    return np.isin(np.arange(len(points)), sites.vertex[seen])
+    site_rows = features(site_points, None, sites.structure)
+    gaps_mm, _ = sample_tree.query(site_rows, distance_upper_bound=radius_mm * reach)
+    is_seen = np.isfinite(gaps_mm)
+    if evidence.segmentation is not None:
+        is_seen &= evidence.segmentation.sees(site_points)
+    return np.isin(np.arange(len(points)), sites.vertex[is_seen])
