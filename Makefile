@@ -8,16 +8,21 @@ SLICER_BIN := .venv-slicer/bin
 PYTEST = OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist loadfile
 SLICER_PYTEST = OMP_NUM_THREADS=1 $(SLICER_BIN)/python -m pytest -q -n 2 --dist loadfile
 
-.PHONY: demo test test-oldest test-slicer check docs bench bench-gpu bench-solvers extension assets
+.PHONY: demo test test-all test-oldest test-slicer check docs bench bench-gpu bench-solvers extension assets
 
 demo: .venv-demo/installed
 	.venv-demo/bin/virtual-chimaera generate -n 12 --out demo --overwrite
 	@echo "Open demo/preview.png"
 
+# The quick tests.
 test: .venv/installed .venv-slicer/installed
-	$(PYTEST) --ignore Testing/VirtualChimaera
-	$(SLICER_PYTEST) Testing/VirtualChimaera
-	TEST_QT=6 $(SLICER_PYTEST) --dist load Testing/VirtualChimaera
+	$(PYTEST) -m "not slow" --ignore Testing/VirtualChimaera
+	$(SLICER_PYTEST) -m "not slow" Testing/VirtualChimaera
+
+test-all: test
+	$(PYTEST) --dist load -m slow --ignore Testing/VirtualChimaera
+	$(SLICER_PYTEST) --dist load -m slow Testing/VirtualChimaera
+	TEST_QT=6 $(SLICER_PYTEST) --dist load -m "widgets and not remesher" Testing/VirtualChimaera
 
 FLOORS = $(SLICER_PYTHON) -m Utilities.floors
 # The oldest version of all that pyproject.toml admits. slicer-core brings a newer VTK, so the panel's tests are left

@@ -20,6 +20,12 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "remesher" in item.fixturenames:
             item.add_marker("remesher")
+        if "data" in item.fixturenames:
+            item.add_marker("slow")
+        if "ui" in item.fixturenames:
+            item.add_marker("widgets")
+        if item.get_closest_marker("posix") and os.name != "posix":
+            item.add_marker(pytest.mark.skip(reason="it needs POSIX"))
 
 
 @pytest.fixture(scope="session")

@@ -34,6 +34,7 @@ def test_the_macos_archive_has_the_revision_in_its_path(tmp_path):
     assert all("/Slicer.app/Contents/Extensions-34567/VirtualChimaera/" in name for name in names)
 
 
+@pytest.mark.slow
 def test_the_wheel_generates_outside_the_checkout(tmp_path):
     source, target = tmp_path / "source", tmp_path / "installed"
     shutil.copytree(

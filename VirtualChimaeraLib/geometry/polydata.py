@@ -14,6 +14,7 @@ from ..runtime.archive import expect, unpacking
 from ..runtime.arrays import Array, Points, Triangles
 from ..runtime.errors import InputError, blaming
 from .mesh import RegionMesh
+from .vtk_xml import heart_arrays
 
 MOST_VERTICES = 5_000_000
 MOST_SURFACE_BYTES = 2**30
@@ -42,6 +43,24 @@ def to_polydata(points: Points, triangles: Triangles) -> vtkPolyData:
     polydata = vtkPolyData()
     polydata.SetPoints(vertices)
     polydata.SetPolys(cells)
+    return polydata
+
+
+def mesh_to_polydata(mesh: RegionMesh) -> vtkPolyData:
+    """With the arrays of a heart file."""
+    polydata = to_polydata(mesh.points, mesh.triangles)
+    sides, fields = heart_arrays(mesh)
+    for data, arrays in ((polydata.GetCellData(), sides), (polydata.GetPointData(), mesh.point_arrays)):
+        for name, values in arrays.items():
+            numbers = numpy_to_vtk(values, deep=True)
+            numbers.SetName(name)
+            data.AddArray(numbers)
+    for name, texts in fields.items():
+        strings = vtkStringArray()
+        strings.SetName(name)
+        for text in texts:
+            strings.InsertNextValue(text)
+        polydata.GetFieldData().AddArray(strings)
     return polydata
 
 

@@ -34,10 +34,15 @@ Arrays = Mapping[str, Array]
 type Fields = Mapping[str, Array | Sequence[str]]
 
 
+def heart_arrays(mesh: RegionMesh) -> tuple[Arrays, dict[str, Sequence[str]]]:
+    """The cell arrays and the fields of a heart file."""
+    sides = {"inside": mesh.inside.astype(np.int32), "outside": mesh.outside.astype(np.int32)}
+    return sides, {"regions": mesh.regions, SPACE_FIELD: ["LPS"]}
+
+
 def write_mesh(path: Path, mesh: RegionMesh) -> None:
     """Write a heart file."""
-    sides = {"inside": mesh.inside.astype(np.int32), "outside": mesh.outside.astype(np.int32)}
-    fields = {"regions": mesh.regions, SPACE_FIELD: ["LPS"]}
+    sides, fields = heart_arrays(mesh)
     write_cells(path, mesh.points, mesh.triangles, point_arrays=mesh.point_arrays, cell_arrays=sides, fields=fields)
 
 

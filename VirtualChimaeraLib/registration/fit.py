@@ -17,15 +17,16 @@ from .landmarks import Landmarks
 from .orientation import (
     DECISIVE,
     Ballot,
-    Convention,
     coarse_fits,
+    cost_within,
     mirror_evidence,
     of_handedness,
     pooled_convention,
     right_way_up,
 )
-from .review import REVIEW_DISTANCE, Review, Status
+from .review import REVIEW_DISTANCE, Review
 from .stages import FINE
+from .verdicts import Convention, Status
 
 _REVIEW_MISFIT = 0.17  # what the coarse fit, which only allows plausible shapes, leaves unexplained
 
@@ -120,7 +121,7 @@ def _best_coarse_fit(atlas: Atlas, landmarks: Landmarks, convention: Convention 
         if not is_certain:
             doubts.append("it is unclear which way up this lone atrium is")
     else:
-        chosen = min(guesses, key=convention.cost_of)
+        chosen = min(guesses, key=lambda guess: cost_within(convention, guess))
 
     deformation = deformations[chosen]
     if deformation.misfit > _REVIEW_MISFIT:

@@ -1,8 +1,7 @@
 """Which way round a subject is, and what the subjects of one source say together."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from .pose import every_way, likely_poses, turned_less_than
 from .prior import prior_of
 from .sites import sites_of
 from .stages import COARSE
+from .verdicts import Basis, Convention, StoredBallot
 
 _CONTENDER = 1.25  # a pose whose rigid misfit is within this factor of the best is tried further
 _CLEARLY_BETTER = 1.1  # the factor by which a pose must win, if its handedness is not that of its source
@@ -59,25 +59,19 @@ class Ballot:
         return cls(list(guesses), len(parts) == 1)
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "Ballot":
-        return cls([Guess(row[0], np.reshape(row[1:], (3, 3))) for row in stored["guesses"]], stored["one_part"])
+    def from_stored(cls, stored: StoredBallot) -> "Ballot":
+        guesses = [Guess(cost, np.reshape(entries, (3, 3))) for cost, *entries in stored.guesses]
+        return cls(guesses, stored.one_part)
 
-    def to_json(self) -> dict[str, Any]:
+    def stored(self) -> StoredBallot:
         rows = [np.round([guess.cost, *guess.rotation.ravel()], 4).tolist() for guess in self.guesses]
-        return {"guesses": rows, "one_part": self.one_part}
+        return StoredBallot(rows, self.one_part)
 
 
-@dataclass(frozen=True)
-class Convention:
-    """How a source stores its subjects."""
-
-    mirrored: bool
-    rotation: list[list[float]] | None  # the pose that most of them share, if there is one
-    basis: str = "vote"  # of `mirrored`: vote, header, stated or undecided
-
-    def cost_of(self, guess: Guess) -> float:
-        usual = self.rotation is not None and _alike(guess.rotation, np.array(self.rotation))
-        return guess.cost - _CUSTOM_BONUS * usual
+def cost_within(convention: Convention, guess: Guess) -> float:
+    """The guess's cost, which is lower if it lies as the rest of its source does."""
+    is_usual = convention.rotation is not None and _alike(guess.rotation, np.array(convention.rotation))
+    return guess.cost - _CUSTOM_BONUS if is_usual else guess.cost
 
 
 def coarse_fits(atlas: Atlas, landmarks: Landmarks, convention: Convention | None) -> dict[Guess, Deformation]:
@@ -195,7 +189,7 @@ def _support(rotation: Matrix, guesses_by_subject: Sequence[Sequence[Guess]]) ->
     return sum(votes)
 
 
-def _handedness(ballots: Sequence[Ballot]) -> tuple[bool, str]:
+def _handedness(ballots: Sequence[Ballot]) -> tuple[bool, Basis]:
     """Whether the source is mirrored, and on what basis. The shapes decide if they can, and else the headers may."""
     total = _total_mirror_evidence(ballots)
     if abs(total) > _NOISE * np.sqrt(len(ballots)):

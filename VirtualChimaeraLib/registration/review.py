@@ -1,7 +1,6 @@
 """Judging a finished fit: its figures, and the reasons why a person should look at it."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 
@@ -13,8 +12,7 @@ from ..runtime.arrays import Mask, Points, Values
 from .connections import misconnected
 from .deformable import Deformation
 from .quality import distances_mm, labelled_figures, observed_vertices, overlaps
-
-Status = Literal["ok", "review", "failed"]
+from .verdicts import Status
 
 REVIEW_DISTANCE = 0.05  # of the fit's radius
 _REVIEW_POOL_DICE = 0.8

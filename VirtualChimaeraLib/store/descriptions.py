@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ..models.settings import Settings
-from ..registration.votes import Convention
+from ..registration.verdicts import Convention
 from ..runtime.archive import FORMAT_VERSION
 from ..runtime.records import Json, optional
 from ..sampling.request import Request

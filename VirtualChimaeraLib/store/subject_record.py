@@ -2,16 +2,13 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
 
 from ..inputs.body_size import body_surface_area_m2, indexed
 from ..inputs.covariates import Covariates
-from ..registration.votes import StoredBallot
+from ..registration.verdicts import Status, StoredBallot
 from ..runtime.archive import expect, read_description, unpacking
 from ..runtime.records import from_json
 from .format_1 import assumed_source_mirrored
-
-type Status = Literal["ok", "review", "failed"]
 
 SEVERITY = {"failed": 0, "review": 1, "ok": 2}
 _LEAST_REMARKED_SHIFT_MM = 1

@@ -9,7 +9,7 @@ from ..anatomy.duplicates import originals
 from ..inputs.covariates import Covariates
 from ..inputs.finding import check_id
 from ..pictures.fit_preview import contact_sheet
-from ..registration.votes import Convention
+from ..registration.verdicts import Convention
 from ..runtime.archive import write_description
 from ..runtime.errors import InputError, blaming
 from ..runtime.files import discard_drafts, replacing

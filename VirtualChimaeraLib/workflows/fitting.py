@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..inputs.subject_files import SubjectFiles
-from ..registration.votes import Convention
+from ..registration.verdicts import Convention
 from ..runtime.arrival import move_into
 from ..runtime.errors import log_fault
 from ..runtime.outputs import SCRATCH, changing, claimed

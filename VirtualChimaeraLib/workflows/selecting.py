@@ -18,7 +18,6 @@ from ..runtime.outputs import claimed
 from ..runtime.tables import write_table
 from ..store.cohort import PREVIEW, TABLE, StoredCohort, heart_file
 from ..store.study import StoredStudy, names_in_study
-from ..store.study_table import as_cells
 from .cohort_writing import PICTURED, finish_cohort, new_cohort
 from .editing import summarise
 from .registering import new_study

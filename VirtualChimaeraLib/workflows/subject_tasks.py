@@ -17,7 +17,7 @@ from ..registration.checks import check_evidence
 from ..registration.fit import Fit, adopt, fit_evidence
 from ..registration.landmarks import Landmarks
 from ..registration.orientation import Ballot, coarse_fits
-from ..registration.votes import Convention, StoredBallot
+from ..registration.verdicts import Convention, StoredBallot
 from ..runtime.errors import InputError, our_fault, traceback_of
 from ..runtime.files import replacing
 from ..store.stored_fit import read_evidence, write_fit

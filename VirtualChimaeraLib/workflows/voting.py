@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from ..registration.orientation import Ballot, is_conclusive, pooled_convention
-from ..registration.votes import Convention, StoredBallot
+from ..registration.verdicts import Convention, StoredBallot
 from ..runtime.names import unknown_name
 from ..runtime.progress import Progress, Update
 from ..runtime.workers import Workers

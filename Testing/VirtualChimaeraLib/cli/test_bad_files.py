@@ -3,7 +3,6 @@
 import io
 import json
 import random
-import resource
 import struct
 import subprocess
 import sys
@@ -90,7 +89,10 @@ def test_an_unusable_image_is_refused_in_one_line(image, tmp_path, capfd, suffix
     assert fault in line or "not a readable" in line or (fault == "NaN" and "whole numbers" in line)
 
 
+@pytest.mark.posix
 def test_oversized_input_is_refused_under_a_memory_cap(image, tmp_path):
+    import resource
+
     sitk.WriteImage(image, tmp_path / "lv.nii")
     patched(tmp_path / "lv.nii", 42, "<3h", 9000, 9000, 9000)
     (tmp_path / "lv.ply").write_text("ply\nformat ascii 1.0\nelement vertex 2000000000\nproperty float x\nend_header\n")

@@ -9,6 +9,7 @@ from VirtualChimaeraLib.cli.main import main
 from VirtualChimaeraLib.geometry.validity import faults
 
 
+@pytest.mark.slow
 def test_the_main_job_runs_from_segmentations_to_exported_hearts(label_maps, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     assert main(["register", str(label_maps), "--labels", "mmwhs", "--out", "study"]) == 0

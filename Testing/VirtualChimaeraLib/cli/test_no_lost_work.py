@@ -3,7 +3,6 @@
 import hashlib
 import os
 import random
-import resource
 import shutil
 import subprocess
 import sys
@@ -16,6 +15,9 @@ import VirtualChimaeraLib as vc
 from VirtualChimaeraLib.cli.main import main
 from VirtualChimaeraLib.runtime.outputs import claimed
 from VirtualChimaeraLib.runtime.progress import silent
+
+resource = pytest.importorskip("resource", reason="it needs POSIX")
+pytestmark = pytest.mark.slow
 
 COMMAND = [sys.executable, "-m", "VirtualChimaeraLib"]
 KILLS = int(os.environ.get("KILLS", 2))  # of each command

@@ -175,6 +175,7 @@ def test_abaqus_faces_are_numbered_as_its_manual_has_them(export, one):
 
 
 @pytest.mark.skipif(not shutil.which("ccx"), reason="CalculiX is not installed")
+@pytest.mark.slow
 def test_calculix_inflates_a_heart_in_the_example_trial(tmp_path):
     from Examples.inflation_trial import run_trial
 
@@ -234,6 +235,7 @@ def test_label_maps_lie_on_an_oblique_image_and_where_the_heart_is(export, one, 
     assert sitk.ReadImage(export(format, spacing_mm=3, overwrite=True) / f"{HEART}.{suffix}").GetSpacing() == (3, 3, 3)
 
 
+@pytest.mark.slow
 def test_a_chosen_edge_length_serves_a_whole_cohort_and_a_broken_heart_is_named(remesher, cohort, tmp_path, capsys):
     copy = cohort.save(tmp_path / "cohort")
     copy.file_of(1).write_bytes(b"")

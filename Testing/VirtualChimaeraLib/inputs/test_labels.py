@@ -104,6 +104,7 @@ def test_sites_are_sources_and_a_patients_folder_is_none_even_alone(tmp_path):
     assert find_subjects([tmp_path / "bids/sub-049/anat/e.nii"], NO_SCHEME)[0].source == str(tmp_path / "bids")
 
 
+@pytest.mark.posix
 def test_every_file_of_a_folder_is_used_or_listed(label_maps, cohort, tmp_path):
     root, passed = tmp_path / "in", {}
     cohort.save(root / "drawn")

@@ -116,6 +116,7 @@ def test_coordinates_run_the_stated_ways(atlas, heart):
     assert front[2] > back[2] + 20  # the anterior wall lies above the inferior one
 
 
+@pytest.mark.slow
 def test_a_sheared_heart_is_remeshed_and_says_so(remesher, atlas):
     heart = atlas.placed(atlas.mesh.points * [1, 1, 0.33])
     mesh, figures = mesher(atlas, "walls", "left")(heart)

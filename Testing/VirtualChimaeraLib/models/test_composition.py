@@ -72,6 +72,7 @@ def test_a_draw_that_cannot_be_mended_is_redrawn_and_counted(model, atlas):
     assert faults(atlas.placed(member.points)) == []
 
 
+@pytest.mark.slow
 def test_both_composition_networks_learn_to_close_unseen_seams(atlas):
     layout, rng = Layout.of(atlas, 600), np.random.default_rng(0)
 

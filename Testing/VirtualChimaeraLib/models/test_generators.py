@@ -56,6 +56,7 @@ def test_nothing_is_learnt_from_positions_that_were_not_observed(population, nam
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(("name", "steps"), [("independent", 70), ("dependent", 160)])
+@pytest.mark.slow
 def test_the_autoencoders_learn_from_subjects_of_which_none_is_complete(population, name, steps, device):
     subjects = showing(population[np.arange(12)], "lv rv", "la ra aorta")
     generator = generator_class(name).train(subjects, quick(steps, device))

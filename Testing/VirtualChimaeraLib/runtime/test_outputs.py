@@ -1,7 +1,6 @@
 """Results arriving in their folders: when killed, when refused, and where there are no locks."""
 
 import errno
-import fcntl
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -109,6 +108,7 @@ def test_a_refused_move_is_tried_again_and_never_costs_the_finished_result(tmp_p
 
 
 @pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+@pytest.mark.posix
 def test_without_flock_runs_still_exclude_each_other_and_a_killed_one_blocks_nothing(tmp_path, monkeypatch, code):
     def no_flock(*_):
         raise OSError(code, os.strerror(code))
@@ -121,7 +121,7 @@ def test_without_flock_runs_still_exclude_each_other_and_a_killed_one_blocks_not
         with claimed(tmp_path):
             os._exit(0)
 
-    monkeypatch.setattr(fcntl, "flock", no_flock)
+    monkeypatch.setattr("fcntl.flock", no_flock)
     monkeypatch.setattr("VirtualChimaeraLib.runtime.locks.LEASE_S", 1.5)
     with claimed(tmp_path):
         is_refused()

@@ -121,6 +121,7 @@ def test_a_manifest_saved_under_a_new_name_still_unlists_and_a_small_excerpt_doe
     assert len(register(tmp_path / "list v2.csv", named.path).usable()) == 2
 
 
+@pytest.mark.posix
 def test_nothing_is_pruned_while_an_input_cannot_be_reached(named, tmp_path):
     (tmp_path / "typo.csv").write_text("id,file\nP1,s0.nii.gz\nP2,s1.nii.gz\nP3,s55.nii.gz\n")
     (tmp_path / "s5.nii.gz").unlink()
@@ -181,7 +182,7 @@ def test_a_fault_of_ours_is_called_ours_and_its_traceback_is_kept(label_maps, tm
     monkeypatch.setattr(subject_tasks, "fit_evidence", lambda *_: [].pop())
     monkeypatch.setattr("VirtualChimaeraLib.store.model.Layout.from_arrays", lambda *_: [].pop())
     monkeypatch.chdir(tmp_path)
-    Path("in").symlink_to(label_maps)
+    shutil.copytree(label_maps, "in")
     lines = {"register in/s5.nii.gz --labels mmwhs": 2, "generate -n 1 --seed 918": 1}
     for line, status in lines.items():
         assert main([*line.split(), "--out", "out"]) == status
@@ -197,6 +198,7 @@ class TestHandedness:
     def stacks(self, data):
         return lambda *numbers: [data / "acdc" / "labels" / f"patient{n:03d}_mask.nii.gz" for n in numbers]
 
+    @pytest.mark.slow
     def test_a_growing_source_votes_again_and_refits_without_the_earlier_files(self, stacks, tmp_path):
         study = register(stacks(85, 142), tmp_path, labels="acdc")
         assert [(own.status, own.mirrored) for own in study.subjects] == [("review", False)] * 2

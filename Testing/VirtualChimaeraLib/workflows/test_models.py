@@ -54,6 +54,7 @@ def test_a_heart_file_follows_the_contract_when_read_with_plain_vtk(cohort):
 
 
 @pytest.mark.parametrize("name", ["tapered", "independent"])
+@pytest.mark.slow
 def test_a_heart_depends_on_seed_and_index_but_not_on_workers_or_cohort_size(name):
     model = vc.load_model(name)
     alone, shared, other = (
@@ -71,6 +72,7 @@ def test_the_default_trains_and_generates_without_torch(study, tmp_path):
     assert "held-out" in model["choice"]
 
 
+@pytest.mark.slow
 def test_networks_train_without_vtk_simpleitk_or_libigl(study, tmp_path):
     blocked = ["vtk", "vtkmodules", "SimpleITK", "igl", "PIL", "loky", "threadpoolctl"]
     run_without(
@@ -80,6 +82,7 @@ def test_networks_train_without_vtk_simpleitk_or_libigl(study, tmp_path):
 
 
 @pytest.mark.parametrize("stage", ["part networks", "seams"])
+@pytest.mark.slow
 def test_a_stopped_training_resumes_to_the_same_model(study, tmp_path, monkeypatch, stage):
     monkeypatch.setattr(training, "CHECKPOINT_EVERY_S", 0)
     options, said = {"generator": "independent", **SMALL}, []
@@ -97,6 +100,7 @@ def test_a_stopped_training_resumes_to_the_same_model(study, tmp_path, monkeypat
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
 
 
+@pytest.mark.slow
 def test_the_papers_preset_runs_without_our_additions(study):
     model = vc.train(study, generator="independent", preset="paper", progress=silent, steps=1, resolution=600)
     schedule = model.description["settings"]["generator"]
@@ -132,6 +136,7 @@ def test_completion_keeps_what_was_seen_and_predicts_the_rest(study, cohort, nam
     assert np.linalg.norm(likeliest.points - alternative.points, axis=1)[atria].mean() > 1
 
 
+@pytest.mark.slow
 def test_the_experiment_makes_all_four_tables_and_resumes(study, tmp_path, cohort):
     from VirtualChimaeraLib.geometry.vtk_xml import write_mesh
 

@@ -14,6 +14,8 @@ from VirtualChimaeraLib.inputs.images import read_image
 from VirtualChimaeraLib.inputs.schemes import structure_named
 from VirtualChimaeraLib.runtime.progress import silent
 
+pytestmark = pytest.mark.slow  # they build atlases
+
 
 @pytest.fixture(scope="module")
 def organ(remesher, tmp_path_factory):

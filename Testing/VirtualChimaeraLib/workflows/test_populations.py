@@ -269,6 +269,7 @@ def bumped(atlas, heart, place, height_mm):
 
 
 @pytest.mark.parametrize(("carriers", "mean_mm"), [(6, 8), (1, 8 / 6)])
+@pytest.mark.slow
 def test_a_group_keeps_the_detail_that_its_subjects_share_and_no_ones_own(atlas, heart, tmp_path, carriers, mean_mm):
     for index in range(6):
         points, top = bumped(atlas, heart, 0, 8 * (index < carriers))

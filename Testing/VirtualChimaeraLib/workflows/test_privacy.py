@@ -158,6 +158,7 @@ def test_unnamed_sources_of_two_studies_stay_apart(patients, others):
     assert {group.name: group.subjects for group in groups} == {"source=source 1": 6, "source=source 2": 6}
 
 
+@pytest.mark.slow
 def test_corrected_covariates_reach_the_hearts_after_training_in_place(cohort, tmp_path):
     hearts = [heart.moved_to(heart.points * scale) for heart, scale in zip(cohort, [0.7] * 3 + [1] * 3, strict=False)]
     volumes, models = [], []

@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -60,18 +61,36 @@ def test_a_study_of_format_1_can_be_edited_and_votes_again_from_what_it_kept(tmp
     assert vc.load_study(study.path).description["format_version"] == FORMAT_VERSION
 
 
+@pytest.fixture(scope="module")
+def one(cohort):
+    return cohort[:1]
+
+
+@pytest.fixture(scope="module")
+def two(cohort):
+    return cohort[:2]
+
+
+@contextmanager
+def overwritten_without_a_ledger(folder):
+    (folder / LEDGER).unlink()
+    (folder / "hearts" / "mine.vtp").write_text("mine")
+    os.utime(next(folder.glob("*.json")))  # the description is written last, though not in a copy
+    yield
+    assert sorted(file.name for file in folder.glob("hearts/*")) == ["heart_00000.vtp", "mine.vtp"]
+    assert not list(folder.rglob("*.kept"))
+
+
 @pytest.mark.parametrize("format", FORMATS)
-def test_a_result_without_a_ledger_is_overwritten_whole_and_the_users_files_stay(format, tmp_path):
-    two, out = vc.load_model().generate(2, out=tmp_path / "cohort", progress=silent), tmp_path / "export"
-    two.export(out, format=format, progress=silent)
-    for folder in (two.path, out):
-        (folder / LEDGER).unlink()
-        (folder / "hearts" / "mine.vtp").write_text("mine")
-    one = vc.load_model().generate(1, seed=1, out=two.path, overwrite=True, progress=silent)
-    one.export(out, format="vtp", overwrite=True, progress=silent)
-    for folder in (two.path, out):
-        assert sorted(file.name for file in folder.glob("hearts/*")) == ["heart_00000.vtp", "mine.vtp"]
-        assert not list(folder.rglob("*.kept"))
+def test_an_export_without_a_ledger_is_overwritten_whole_and_the_users_files_stay(format, one, two, tmp_path):
+    two.export(tmp_path, format=format, progress=silent)
+    with overwritten_without_a_ledger(tmp_path):
+        one.export(tmp_path, format="vtp", overwrite=True, progress=silent)
+
+
+def test_a_cohort_without_a_ledger_is_overwritten_whole_and_the_users_files_stay(two, tmp_path):
+    with overwritten_without_a_ledger(two.save(tmp_path).path):
+        vc.load_model().generate(1, seed=1, out=tmp_path, overwrite=True, progress=silent)
 
 
 def test_an_edit_to_a_result_without_a_ledger_is_known_by_its_date(cohort, tmp_path):

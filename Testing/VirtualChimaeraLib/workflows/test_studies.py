@@ -53,6 +53,8 @@ def test_a_study_takes_new_subjects_and_keeps_finished_ones(label_maps, tmp_path
     assert vc.register(other, out=out, overwrite=True, **options)["s5"].parts == ["la", "ra", "aorta"]
 
 
+@pytest.mark.slow
+@pytest.mark.posix
 def test_a_killed_batch_resumes_to_what_one_worker_gives(label_maps, study, tmp_path):
     out = tmp_path / "study"
     command = [

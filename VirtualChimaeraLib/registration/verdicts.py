@@ -1,10 +1,11 @@
-"""What a study keeps of the votes on how its sources lie. Nothing heavy is imported here."""
+"""What a study keeps of registration's verdicts on its fits and its sources. Nothing heavy is imported here."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 from ..runtime.records import optional
 
+type Status = Literal["ok", "review", "failed"]  # of a fit
 type Basis = Literal["vote", "header", "stated", "undecided"]
 
 
