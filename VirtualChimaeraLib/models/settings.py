@@ -8,9 +8,19 @@ from pathlib import Path
 from ..anatomy.layout import DEFAULT_RESOLUTION
 from ..runtime.progress import Progress, silent
 
+PAPER_EPOCHS = 600  # of the generator
+PAPER_GENERATED_EXAMPLES = 1600  # that the composition networks learn from
+_PAPER_BATCH = 16  # shapes, for the generator
+_PAPER_COMPOSITION_BATCH = 4  # shapes
+_PAPER_REAL_EPOCHS = 100  # of a composition network, on real parts
+_PAPER_GENERATED_EPOCHS = 200  # of a composition network, on generated parts
 
+
+# A model's description holds `Schedule` and `Settings`, and is read by their annotations, which must exist at run time.
 @dataclass(frozen=True)
 class Schedule:
+    """How long and how fast one network learns."""
+
     steps: int
     batch: int
     rate: float
@@ -19,6 +29,8 @@ class Schedule:
 
 @dataclass(frozen=True)
 class Settings:
+    """All that decides what is learnt from given subjects."""
+
     seed: int
     resolution: int  # vertices that the generators see
     generator: Schedule
@@ -27,29 +39,54 @@ class Settings:
     published: bool  # as in the paper: a constant rate, no augmentation, no early stop, codes from the encoder alone
 
     def with_steps(self, steps: int) -> "Settings":
-        """Every schedule shortened or lengthened alike, to `steps` for the generator."""
+        """Shortens or lengthens every schedule alike, so that the generator's has `steps`."""
         factor = steps / self.generator.steps
-        generator, similarity, non_rigid = (
-            replace(old, steps=max(round(old.steps * factor), 1))
-            for old in (self.generator, self.similarity, self.non_rigid)
+        return replace(
+            self,
+            generator=_scaled(self.generator, factor),
+            similarity=_scaled(self.similarity, factor),
+            non_rigid=_scaled(self.non_rigid, factor),
         )
-        return replace(self, generator=generator, similarity=similarity, non_rigid=non_rigid)
+
+
+def _scaled(schedule: Schedule, factor: float) -> Schedule:
+    steps = round(schedule.steps * factor)
+    return replace(schedule, steps=max(steps, 1))
 
 
 def _default(subjects: int, vertices: int) -> Settings:
-    similarity, non_rigid = (Schedule(steps, 4, 2e-3, pretraining=1 / 3) for steps in (750, 900))
-    return Settings(0, DEFAULT_RESOLUTION, Schedule(1500, 8, 2e-3), similarity, non_rigid, published=False)
-
-
-def _paper(subjects: int, vertices: int) -> Settings:
-    real, generated = 100 * math.ceil(subjects / 4), 200 * 1600 // 4  # epochs times batches
-    composition = Schedule(real + generated, 4, 5e-4, pretraining=real / (real + generated))
     return Settings(
-        0, vertices, Schedule(600 * math.ceil(subjects / 16), 16, 1e-4), composition, composition, published=True
+        seed=0,
+        resolution=DEFAULT_RESOLUTION,
+        generator=Schedule(steps=1500, batch=8, rate=2e-3),
+        similarity=Schedule(steps=750, batch=4, rate=2e-3, pretraining=1 / 3),
+        non_rigid=Schedule(steps=900, batch=4, rate=2e-3, pretraining=1 / 3),
+        published=False,
     )
 
 
-# From the numbers of subjects and of the atlas's vertices.
+def _paper(subjects: int, vertices: int) -> Settings:
+    generator_steps = PAPER_EPOCHS * math.ceil(subjects / _PAPER_BATCH)
+    real_steps = _PAPER_REAL_EPOCHS * math.ceil(subjects / _PAPER_COMPOSITION_BATCH)
+    generated_steps = _PAPER_GENERATED_EPOCHS * PAPER_GENERATED_EXAMPLES // _PAPER_COMPOSITION_BATCH
+    composition_steps = real_steps + generated_steps
+    composition = Schedule(
+        steps=composition_steps,
+        batch=_PAPER_COMPOSITION_BATCH,
+        rate=5e-4,
+        pretraining=real_steps / composition_steps,
+    )
+    return Settings(
+        seed=0,
+        resolution=vertices,
+        generator=Schedule(steps=generator_steps, batch=_PAPER_BATCH, rate=1e-4),
+        similarity=composition,
+        non_rigid=composition,
+        published=True,
+    )
+
+
+# Each preset is given the number of subjects, and the number of the atlas's vertices.
 PRESETS: dict[str, Callable[[int, int], Settings]] = {"default": _default, "paper": _paper}
 
 
@@ -63,4 +100,7 @@ class Run:
     checkpoints: Path | None = None  # a folder that belongs to exactly these subjects and settings
 
     def within(self, name: str) -> "Run":
-        return replace(self, checkpoints=self.checkpoints and self.checkpoints / name)
+        """The same run, with its checkpoints in a subfolder."""
+        if self.checkpoints is None:
+            return self
+        return replace(self, checkpoints=self.checkpoints / name)

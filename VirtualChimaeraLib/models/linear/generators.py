@@ -9,96 +9,131 @@ import numpy as np
 
 from ...anatomy.layout import Layout
 from ...geometry.smooth import farthest_points
-from ...runtime.arrays import Array
+from ...runtime.arrays import Array, Codes, Indices, Matrix, Shapes
 from ...runtime.errors import InputError
-from ..parts import LEAST_SUBJECTS, TrainingShapes
+from ..parts import LEAST_SUBJECTS, POSE_UNKNOWNS, TrainingShapes
 from ..settings import Run
 from .gaussian import ShapeGaussian
 from .tapered import LATENT_SIZE, NOISE, Space, learn_principal, learn_tapered
 
-_LANDMARKS = 600
-_LIFT_NOISE, _ENCODING_NOISE = 0.002, 0.01  # of the atlas's radius
+_MOST_LANDMARKS = 600
+_LEAST_LANDMARKS = 4  # that a subject must show. Fewer fix no pose.
+_LIFT_NOISE = 0.002  # of the atlas's radius: how closely the whole shape follows the landmarks
+_ENCODING_NOISE = 0.01  # of the atlas's radius: how closely a code is asked to reconstruct its subject
+_PCA_VARIANCE_SHARE = 0.95  # that the paper's baseline keeps
 
 
-def landmark_rows(subjects: TrainingShapes) -> Array:
+def landmark_rows(subjects: TrainingShapes) -> Indices:
     """Evenly spread rows that enough subjects show. Walls that none shows follow the surfaces near them."""
-    rows = np.flatnonzero(subjects.observed.sum(axis=0) >= min(LEAST_SUBJECTS, len(subjects)))
-    return rows[farthest_points(subjects.layout.points[rows], min(_LANDMARKS, len(rows) // 2))]
+    enough = min(LEAST_SUBJECTS, len(subjects))
+    candidates = np.flatnonzero(subjects.observed.sum(axis=0) >= enough)
+    count = min(_MOST_LANDMARKS, len(candidates) // 2)
+    chosen = farthest_points(subjects.layout.points[candidates], count)
+    return candidates[chosen]
 
 
-def space_of(layout: Layout, landmarks: Array) -> Space:
-    reference = layout.points[landmarks]
-    return Space(reference - reference.mean(axis=0), layout.atlas.fields.basis[layout.vertices[landmarks]])
+def space_of(layout: Layout, landmarks: Indices) -> Space:
+    points = layout.points[landmarks]
+    vertices = layout.vertices[landmarks]
+    return Space(reference=points - points.mean(axis=0), smooth=layout.atlas.fields.basis[vertices])
 
 
 class TaperedGenerator:
-    """Ours: a tapered covariance, learnt from whatever each subject shows."""
+    """Our generator: a tapered covariance, learnt from whatever each subject shows."""
 
     assembled: ClassVar[bool] = True
 
-    def __init__(self, layout: Layout, landmarks: Array, gaussian: ShapeGaussian, size: int = LATENT_SIZE) -> None:
-        """Codes use the first `size` modes of `gaussian`; completion uses all."""
-        self.layout, self.landmarks, self.gaussian = layout, landmarks, gaussian
+    def __init__(self, layout: Layout, landmarks: Indices, gaussian: ShapeGaussian, size: int = LATENT_SIZE) -> None:
+        """Codes use the first `size` modes of `gaussian`, and completion uses all."""
+        self.layout = layout
+        self.landmarks = landmarks
+        self.gaussian = gaussian
         self._leading = gaussian.leading(size)
         self.size = len(self._leading.modes)
 
     @classmethod
     def train(cls, subjects: TrainingShapes, run: Run) -> Self:
-        rows = landmark_rows(subjects)
-        shown = subjects[subjects.observed[:, rows].sum(axis=1) >= 4]  # fewer landmarks fix no pose
-        space = space_of(subjects.layout, rows)
-        return cls(
-            subjects.layout, rows, learn_tapered(space, shown.points[:, rows], shown.observed[:, rows], run.progress)
-        )
+        landmarks = landmark_rows(subjects)
+        landmarks_shown = subjects.observed[:, landmarks].sum(axis=1)
+        usable = subjects[landmarks_shown >= _LEAST_LANDMARKS]
+        space = space_of(subjects.layout, landmarks)
+        gaussian = learn_tapered(space, usable.points[:, landmarks], usable.observed[:, landmarks], run.progress)
+        return cls(subjects.layout, landmarks, gaussian)
 
     @classmethod
     def from_arrays(cls, layout: Layout, arrays: Mapping[str, Array]) -> Self:
         gaussian = ShapeGaussian(
-            arrays["mean"], arrays["modes"].astype(np.float32), float(arrays["log_size"]), arrays["sizes"]
+            mean=arrays["mean"],
+            modes=arrays["modes"].astype(np.float32),
+            log_size=float(arrays["log_size"]),
+            sizes=arrays["sizes"],
         )
         return cls(layout, arrays["landmarks"], gaussian)
 
     def arrays(self) -> dict[str, Array]:
-        stored = {name: np.asarray(value) for name, value in vars(self.gaussian).items()}
-        return stored | {"landmarks": self.landmarks, "modes": self.gaussian.modes.astype(np.float16)}
+        return {
+            "mean": self.gaussian.mean,
+            "modes": self.gaussian.modes.astype(np.float16),
+            "log_size": np.asarray(self.gaussian.log_size),
+            "sizes": self.gaussian.sizes,
+            "landmarks": self.landmarks,
+        }
 
     @cached_property
-    def regression(self) -> Array:
+    def regression(self) -> Matrix:
         """(M, L): from displacements of the landmarks to coefficients of the atlas's smooth fields."""
         fields = self.layout.atlas.fields
-        return fields.regression(self.layout.vertices[self.landmarks], _LIFT_NOISE * fields.radius_mm)
+        vertices = self.layout.vertices[self.landmarks]
+        return fields.regression(vertices, _LIFT_NOISE * fields.radius_mm)
 
     @cached_property
     def _lifted(self) -> ShapeGaussian:
-        """The leading modes on all rows."""
-        fields, own, rest = self.layout.atlas.fields, self._leading, self.layout.points
-        rest = rest - rest[self.landmarks].mean(axis=0)
-        moves = np.concatenate([(own.mean - rest[self.landmarks])[None], own.modes], dtype=np.float32)
-        lifted = np.tensordot(np.tensordot(moves, self.regression, (1, 1)), fields.basis[self.layout.vertices], (2, 1))
-        return replace(own, mean=rest + lifted[0].T, modes=np.ascontiguousarray(lifted[1:].swapaxes(1, 2)))
-
-    def decode(self, codes: Array) -> Array:
+        """The mean and the leading modes, carried smoothly from the landmarks to all rows."""
         centre = self.layout.points[self.landmarks].mean(axis=0)
-        return centre + self._lifted.size_of(codes)[:, None, None] * self._lifted.form_of(codes)
+        rest = self.layout.points - centre
+        mean_move = self._leading.mean - rest[self.landmarks]
+        landmark_moves = np.concatenate([mean_move[None], self._leading.modes], dtype=np.float32)  # (1 + K, L, 3)
 
-    def encode(self, subjects: TrainingShapes) -> Array:
-        noise_mm = _ENCODING_NOISE * self.layout.atlas.radius_mm
-        pairs = zip(subjects.points[:, self.landmarks], subjects.observed[:, self.landmarks], strict=True)
-        return np.array([self._leading.posterior(points, seen, noise_mm).code for points, seen in pairs])
+        coefficients = np.tensordot(landmark_moves, self.regression, (1, 1))  # (1 + K, 3, M)
+        basis = self.layout.atlas.fields.basis[self.layout.vertices]
+        row_moves = np.tensordot(coefficients, basis, (2, 1)).swapaxes(1, 2)  # (1 + K, N, 3)
+        return replace(self._leading, mean=rest + row_moves[0], modes=np.ascontiguousarray(row_moves[1:]))
 
-    def likely_codes(self, subjects: TrainingShapes) -> Array:
-        """With every mode, so that what lies beyond the code is not made up for by bending the unseen parts."""
-        noise_mm = NOISE * self.layout.atlas.radius_mm
-        pairs = zip(subjects.points[:, self.landmarks], subjects.observed[:, self.landmarks], strict=True)
-        return np.array([self.gaussian.posterior(points, seen, noise_mm).code[: self.size] for points, seen in pairs])
+    def decode(self, codes: Codes) -> Shapes:
+        centre = self.layout.points[self.landmarks].mean(axis=0)
+        sizes = self._lifted.size_of(codes)
+        return centre + sizes[:, None, None] * self._lifted.form_of(codes)
 
-    def part_modes(self, part: str) -> Array:
+    def encode(self, subjects: TrainingShapes) -> Codes:
+        return self._posterior_codes(subjects, self._leading, _ENCODING_NOISE)
+
+    def likely_codes(self, subjects: TrainingShapes) -> Codes:
+        """This fits every mode, so that what lies beyond the code is not made up for by bending the unseen parts."""
+        return self._posterior_codes(subjects, self.gaussian, NOISE)
+
+    def _posterior_codes(self, subjects: TrainingShapes, gaussian: ShapeGaussian, noise: float) -> Codes:
+        noise_mm = noise * self.layout.atlas.radius_mm
+        all_points = subjects.points[:, self.landmarks]
+        all_seen = subjects.observed[:, self.landmarks]
+        codes = []
+        for points, seen in zip(all_points, all_seen, strict=True):
+            posterior = gaussian.posterior(points, seen, noise_mm)
+            codes.append(posterior.code[: self.size])
+        return np.array(codes)
+
+    def part_modes(self, part: str) -> Codes:
         """The principal axes of the part's own variation. The other parts follow as they do in the population."""
         rows = self.layout.rows[part]
-        own = (self.landmarks >= rows.start) & (self.landmarks < rows.stop)
-        slopes = self._leading.slopes(np.zeros(self.size), own).reshape(self.size + 6, -1).astype(float)
-        rigid = np.linalg.qr(slopes[-6:].T)[0]
-        return np.linalg.svd(slopes[:-6] - slopes[:-6] @ rigid @ rigid.T, full_matrices=False)[0].T
+        in_part = (self.landmarks >= rows.start) & (self.landmarks < rows.stop)
+        slopes = self._leading.slopes(np.zeros(self.size), in_part)
+        slopes = slopes.reshape(self.size + POSE_UNKNOWNS, -1).astype(float)
+        by_code = slopes[: self.size]
+        by_pose = slopes[self.size :]
+
+        rigid_basis, _ = np.linalg.qr(by_pose.T)
+        deformations = by_code - by_code @ rigid_basis @ rigid_basis.T
+        directions, _, _ = np.linalg.svd(deformations, full_matrices=False)
+        return directions.T
 
 
 class PcaGenerator(TaperedGenerator):
@@ -111,6 +146,7 @@ class PcaGenerator(TaperedGenerator):
             raise InputError(
                 f"pca needs {LEAST_SUBJECTS} subjects that show every part, and there are {len(whole)}. Use tapered."
             )
-        rows = landmark_rows(whole)
-        space = space_of(whole.layout, rows)
-        return cls(whole.layout, rows, learn_principal(space, whole.points[:, rows], whole.observed[:, rows], 0.95))
+        landmarks = landmark_rows(whole)
+        space = space_of(whole.layout, landmarks)
+        gaussian = learn_principal(space, whole.points[:, landmarks], whole.observed[:, landmarks], _PCA_VARIANCE_SHARE)
+        return cls(whole.layout, landmarks, gaussian)
