@@ -8,48 +8,65 @@ from ...anatomy.layout import Layout
 from ...geometry.mesh import vertex_area_vectors
 from ...geometry.similarity import Similarity
 from ...geometry.smooth import thin_product
-from ...runtime.arrays import Array
+from ...runtime.arrays import Points, Shapes
 
-# How far the shape may stray from its parts, as shares of the atlas's radius. Looser is smoother.
-_NOISE, _SEAM_NOISE = 0.012, 0.03
+# These say how far the shape may stray from its parts. Looser is smoother.
+_NOISE = 0.012  # of the atlas's radius
+_SEAM_NOISE = 0.03  # of the atlas's radius, on a seam, where the parts disagree
+_MM3_PER_ML = 1000
 
 
 class Closer:
     """Moves the whole atlas by the one smooth deformation of space that best explains all parts.
 
-    The seams close exactly, because both sides of one are the same vertices of the atlas, and they
-    get no crease, because the deformation knows nothing of them.
+    The shape is atlas + B R (rows − atlas's rows), for the (V, M) basis B of the atlas's smooth fields and the
+    (M, N) regression R onto them. The seams close exactly, because both sides of one are the same vertices of the
+    atlas, and they get no crease, because the deformation knows nothing of them.
     """
 
     def __init__(self, layout: Layout) -> None:
-        self._layout, self._fields = layout, layout.atlas.fields
-        noise_mm = np.where(layout.copies > 1, _SEAM_NOISE, _NOISE) * layout.atlas.radius_mm
+        self._layout = layout
+        self._fields = layout.atlas.fields
+        on_seam = layout.copies > 1
+        noise_mm = np.where(on_seam, _SEAM_NOISE, _NOISE) * layout.atlas.radius_mm
         self._regression = self._fields.regression(layout.vertices, noise_mm)
 
-    def __call__(self, rows: Array) -> Array:
-        """(N, 3) positions of the layout's rows to (V, 3) positions of the atlas's vertices."""
-        pose = Similarity.between(rows, self._layout.points)  # so that size changes nothing
-        offsets = (pose(rows) - self._layout.points).astype(np.float32)
-        return pose.inverse()(
-            self._layout.atlas.mesh.points + thin_product(self._fields.basis, thin_product(self._regression, offsets))
-        )
+    def __call__(self, rows: Points) -> Points:
+        """From (N, 3) positions of the layout's rows to (V, 3) positions of the atlas's vertices."""
+        offsets, from_atlas = self._offsets_on_atlas(rows)
+        coefficients = thin_product(self._regression, offsets)
+        moves = thin_product(self._fields.basis, coefficients)
+        return from_atlas(self._layout.atlas.mesh.points + moves)
 
-    def of_many(self, rows: Array) -> Array:
-        """(B, N, 3) to (B, V, 3), far quicker than one by one."""
-        poses = Similarity.between(rows, self._layout.points)
-        offsets = (poses(rows) - self._layout.points).astype(np.float32)
-        moves = np.tensordot(self._fields.basis, np.tensordot(self._regression, offsets, (1, 1)), 1)
-        return poses.inverse()(self._layout.atlas.mesh.points + moves.swapaxes(0, 1))
+    def of_many(self, rows: Shapes) -> Shapes:
+        """From (B, N, 3) to (B, V, 3), far quicker than one by one."""
+        offsets, from_atlas = self._offsets_on_atlas(rows)
+        coefficients = np.tensordot(self._regression, offsets, (1, 1))
+        moves = np.tensordot(self._fields.basis, coefficients, 1).swapaxes(0, 1)
+        return from_atlas(self._layout.atlas.mesh.points + moves)
 
-    def volume_slopes(self) -> Array:
+    def _offsets_on_atlas(self, rows: Points | Shapes) -> tuple[Points | Shapes, Similarity]:
+        """The offsets in the atlas's pose and at its size, so that size changes nothing, and the map back."""
+        to_atlas = Similarity.between(rows, self._layout.points)
+        offsets = to_atlas(rows) - self._layout.points
+        return offsets.astype(np.float32), to_atlas.inverse()
+
+    def volume_slopes(self) -> Shapes:
         """(chambers, N, 3): the share by which each chamber grows when each row of its own part moves 1 mm."""
-        layout, mesh = self._layout, self._layout.atlas.mesh
+        layout = self._layout
+        mesh = layout.atlas.mesh
+        chambers = layout.atlas.anatomy.chambers
         volumes_ml = mesh.volumes_ml()
-        slopes = np.zeros((len(layout.atlas.anatomy.chambers), *layout.points.shape))
-        for slope, (part, region) in zip(slopes, layout.atlas.anatomy.chambers.items(), strict=True):
+        noise_mm = _NOISE * layout.atlas.radius_mm
+
+        slopes = np.zeros((len(chambers), *layout.points.shape))
+        for index, (part, region) in enumerate(chambers.items()):
+            rows = layout.rows[part]
+            regression = self._fields.regression(layout.vertices[rows], noise_mm)
             by_vertex = vertex_area_vectors(mesh.points, mesh.boundary([region]))
-            regression = self._fields.regression(layout.vertices[layout.rows[part]], _NOISE * layout.atlas.radius_mm)
-            slope[layout.rows[part]] = regression.T @ (self._fields.basis.T @ by_vertex) / (1000 * volumes_ml[region])
+            by_coefficient = self._fields.basis.T @ by_vertex
+            by_row = regression.T @ by_coefficient
+            slopes[index, rows] = by_row / (_MM3_PER_ML * volumes_ml[region])
         return slopes
 
 

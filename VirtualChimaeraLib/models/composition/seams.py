@@ -5,7 +5,8 @@ from scipy.spatial.distance import cdist
 
 from ...anatomy.layout import Layout
 from ...geometry.similarity import Similarity
-from ...runtime.arrays import Array
+from ...runtime.arrays import Array, Points
+from ..parts import LEAST_POINTS_FOR_POSE
 
 
 def seam_pairs(layout: Layout) -> Array:
@@ -13,19 +14,33 @@ def seam_pairs(layout: Layout) -> Array:
     return np.concatenate(list(layout.seams.values()))
 
 
-def seam_hausdorff_mm(layout: Layout, rows: Array) -> dict[tuple[str, str], float]:
+def seam_hausdorff_mm(layout: Layout, rows: Points) -> dict[tuple[str, str], float]:
     """The Hausdorff distance between the two sides of each seam."""
-    distances = {parts: cdist(rows[pairs[:, 0]], rows[pairs[:, 1]]) for parts, pairs in layout.seams.items()}
-    return {parts: float(max(d.min(axis=0).max(), d.min(axis=1).max())) for parts, d in distances.items()}
+    hausdorff_mm = {}
+    for parts, pairs in layout.seams.items():
+        distances = cdist(rows[pairs[:, 0]], rows[pairs[:, 1]])
+        from_first = distances.min(axis=1).max()
+        from_second = distances.min(axis=0).max()
+        hausdorff_mm[parts] = float(max(from_second, from_first))
+    return hausdorff_mm
 
 
-def rigidly_aligned(layout: Layout, rows: Array, sweeps: int = 12) -> Array:
-    """Least-squares rigid alignment of (N, 3) parts on their seams, the first part staying where it is."""
+def rigidly_aligned(layout: Layout, rows: Points, sweeps: int = 12) -> Points:
+    """Aligns (N, 3) parts rigidly on their seams, by least squares.
+
+    Each sweep moves every part in turn onto its neighbours. The first part stays where it is.
+    """
     pairs = seam_pairs(layout)
-    own, other = np.concatenate([pairs, pairs[:, ::-1]]).T
-    rows = rows.copy()
-    for span in list(layout.rows.values())[1:] * sweeps:
-        chosen = (own >= span.start) & (own < span.stop)
-        if chosen.sum() >= 3:  # a part that touches no other stays where it is
-            rows[span] = Similarity.between(rows[own[chosen]], rows[other[chosen]], rigid=True)(rows[span])
-    return rows
+    seam_rows, partner_rows = np.concatenate([pairs, pairs[:, ::-1]]).T
+    moving_spans = list(layout.rows.values())[1:]
+    aligned = rows.copy()
+    for _ in range(sweeps):
+        for span in moving_spans:
+            in_part = (seam_rows >= span.start) & (seam_rows < span.stop)
+            if in_part.sum() < LEAST_POINTS_FOR_POSE:
+                continue  # A part that touches no other stays where it is.
+            seam = aligned[seam_rows[in_part]]
+            partners = aligned[partner_rows[in_part]]
+            move = Similarity.between(seam, partners, rigid=True)
+            aligned[span] = move(aligned[span])
+    return aligned

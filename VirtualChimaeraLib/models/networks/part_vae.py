@@ -1,4 +1,7 @@
-"""The graph-convolutional variational autoencoder of one part."""
+"""The graph-convolutional variational autoencoder of one part.
+
+The functions here take several parts at a time, so that those can run as one stack.
+"""
 
 from collections.abc import Sequence
 
@@ -11,64 +14,87 @@ from .blocks import CHANNELS, Decoder, Encoder
 from .pyramid import Pyramid
 from .stack import stacked
 
-UNIT = 0.07  # networks measure offsets in this share of the atlas's radius, about their usual size
+UNIT = 0.07  # Networks measure offsets in this share of the atlas's radius, which is about their usual size.
+_INPUT_CHANNELS = 6  # a vertex's offset, and its place on the atlas
+_REFERENCE_RADIUS = 3  # of the atlas's part as an encoder reads it, in the same units as the offsets
+_FIRST_LOG_VARIANCE = -6  # So little noise makes a new network a plain autoencoder.
+_LEAST_LOG_VARIANCE = -12
+_MOST_LOG_VARIANCE = 4
+_PATTERN_SPREAD = 2  # of the fixed pattern that a decoder starts from, against which the code's size shows
 
 
 class PartEncoder(nn.Module):
     """What `summarise` needs to turn a part's (V, B, 3) offsets off the atlas, in millimetres, into features.
 
     Instance normalisation cannot tell offsets from twice those offsets, which would hide how large a
-    part is. The atlas's own coordinates ride along as three more channels, and give them a scale.
+    part is. The atlas's own coordinates are therefore three more channels, and give the offsets a scale.
     """
 
-    reference: Tensor
+    reference: Tensor  # (V, 1, 3)
 
     def __init__(self, layout: Layout, part: str) -> None:
         super().__init__()
         self.pyramid = Pyramid([layout.hierarchies[part]], layout.atlas.mesh.points)
-        self.encoder = Encoder(self.pyramid, 6)
-        self.size, self.unit_mm = self.encoder.size, UNIT * layout.atlas.radius_mm
+        self.encoder = Encoder(self.pyramid, _INPUT_CHANNELS)
+        self.size = self.encoder.size
+        self.unit_mm = UNIT * layout.atlas.radius_mm
+
         points = layout.points[layout.rows[part]]
-        reference = 3 * (points - points.mean(axis=0)) / radius_of(points)
+        centred = points - points.mean(axis=0)
+        reference = _REFERENCE_RADIUS * centred / radius_of(points)
         self.register_buffer("reference", torch.tensor(reference[:, None], dtype=torch.float32), persistent=False)
+
+    def input_for(self, offsets: Tensor) -> Tensor:
+        scaled = offsets / self.unit_mm
+        return torch.cat([scaled, self.reference.expand_as(offsets)], dim=2)
 
 
 def summarise(encoders: Sequence[PartEncoder], offsets: Sequence[Tensor]) -> list[Tensor]:
-    """Each part's (B, size) features."""
-    inputs = [
-        torch.cat([own / encoder.unit_mm, encoder.reference.expand_as(own)], dim=2)
-        for encoder, own in zip(encoders, offsets, strict=True)
-    ]
-    return [own.transpose(0, 1).flatten(1) for own in stacked([encoder.encoder for encoder in encoders], inputs)]
+    """From each part's (V, B, 3) offsets to its (B, size) features."""
+    inputs = [encoder.input_for(part_offsets) for encoder, part_offsets in zip(encoders, offsets, strict=True)]
+    networks = [encoder.encoder for encoder in encoders]
+    coarsest = stacked(networks, inputs)
+    return [features.transpose(0, 1).flatten(1) for features in coarsest]
 
 
 class PartVae(nn.Module):
+    """The layers that `encode` and `decode` run."""
+
     def __init__(self, layout: Layout, part: str, latent_size: int) -> None:
         super().__init__()
         self.encoder = PartEncoder(layout, part)
         self.pyramid = self.encoder.pyramid
-        self.posterior = nn.Linear(self.encoder.size, 2 * latent_size)
+        self.posterior = nn.Linear(self.encoder.size, 2 * latent_size)  # the means, then the log variances
         self.expand = nn.Linear(latent_size, self.encoder.size)
         self.decoder = Decoder(self.pyramid)
-        nn.init.constant_(self.posterior.bias[latent_size:], -6)  # start as a plain autoencoder
-        nn.init.normal_(self.expand.bias, std=2)  # a fixed pattern, against which the code's size shows
+        nn.init.constant_(self.posterior.bias[latent_size:], _FIRST_LOG_VARIANCE)
+        nn.init.normal_(self.expand.bias, std=_PATTERN_SPREAD)
 
 
 def encode(vaes: Sequence[PartVae], offsets: Sequence[Tensor]) -> list[Tensor]:
-    """Each part's (2, B, latent): the posterior's mean and log variance."""
+    """From each part's (V, B, 3) offsets to its (2, B, latent) posterior: the mean, and the log variance."""
     summaries = summarise([vae.encoder for vae in vaes], offsets)
-    halves = (vae.posterior(own).chunk(2, dim=1) for vae, own in zip(vaes, summaries, strict=True))
-    return [torch.stack([mean, log_variance.clamp(-12, 4)]) for mean, log_variance in halves]
+    posteriors = []
+    for vae, summary in zip(vaes, summaries, strict=True):
+        mean, log_variance = vae.posterior(summary).chunk(2, dim=1)
+        log_variance = log_variance.clamp(_LEAST_LOG_VARIANCE, _MOST_LOG_VARIANCE)
+        posteriors.append(torch.stack([mean, log_variance]))
+    return posteriors
 
 
 def decode(vaes: Sequence[PartVae], codes: Sequence[Tensor]) -> list[Tensor]:
-    """From each part's (B, latent) to its (V, B, 3) offsets in millimetres."""
-    inputs = [
-        vae.expand(own).unflatten(1, (-1, CHANNELS[-1])).transpose(0, 1) for vae, own in zip(vaes, codes, strict=True)
-    ]
-    return [own * vaes[0].encoder.unit_mm for own in stacked([vae.decoder for vae in vaes], inputs)]
+    """From each part's (B, latent) codes to its (V, B, 3) offsets in millimetres."""
+    inputs = []
+    for vae, part_codes in zip(vaes, codes, strict=True):
+        coarsest = vae.expand(part_codes).unflatten(1, (-1, CHANNELS[-1]))
+        inputs.append(coarsest.transpose(0, 1))
+    outputs = stacked([vae.decoder for vae in vaes], inputs)
+    unit_mm = vaes[0].encoder.unit_mm
+    return [output * unit_mm for output in outputs]
 
 
-def kl_divergence(mean: Tensor, log_variance: Tensor) -> Tensor:
-    """From the standard normal, for each shape."""
-    return (mean.square() + log_variance.exp() - log_variance - 1).sum(dim=1) / 2
+def kl_divergence(posterior: Tensor) -> Tensor:
+    """½ Σ (μ² + σ² − log σ² − 1): how far each shape's part of a (2, B, latent) posterior is from N(0, I)."""
+    mean, log_variance = posterior
+    terms = mean.square() + log_variance.exp() - log_variance - 1
+    return terms.sum(dim=1) / 2

@@ -10,49 +10,77 @@ from torch import Tensor, nn
 from ...runtime.arrays import Array
 
 _PREFIX = "weights/"
+_HALF_PRECISION = "<f2"  # The byte order is fixed, so that a file means the same on every machine.
 # Format 1 held one nameless vector. Wherever two parameters' names first differ, it followed this order.
 _FORMAT_1_ORDER = """similarity non_rigid registered encoders encoder posterior expand decoder blocks hidden head
     first second first_norm second_norm residual_norm weight bias"""
 
 
 def weights_of(network: nn.Module) -> dict[str, Array]:
-    """Each parameter by name, in half precision: its low bytes and then its high bytes, which compress better."""
+    """Each parameter by name, in half precision."""
     arrays = {}
     for name, parameter in network.named_parameters():
-        halves = parameter.detach().cpu().numpy().astype("<f2")
-        arrays[_PREFIX + name] = np.ascontiguousarray(np.moveaxis(halves[..., None].view(np.uint8), -1, 0))
+        values = parameter.detach().cpu().numpy()
+        arrays[_PREFIX + name] = _to_byte_planes(values)
     return arrays
 
 
 def load_weights(network: nn.Module, arrays: Mapping[str, Array]) -> None:
     """Refuses weights whose names or shapes are not the network's."""
     if "weights" in arrays:
-        arrays = _named(arrays["weights"], network)
-    stored = {key.removeprefix(_PREFIX): array for key, array in arrays.items() if key.startswith(_PREFIX)}
-    halves = {name: np.ascontiguousarray(np.moveaxis(own, 0, -1)).view("<f2")[..., 0] for name, own in stored.items()}
-    network.load_state_dict({name: torch.tensor(own.astype(np.float32)) for name, own in halves.items()})
+        arrays = _from_format_1(arrays["weights"], network)
+    state = {}
+    for key, planes in arrays.items():
+        if key.startswith(_PREFIX):
+            state[key.removeprefix(_PREFIX)] = torch.tensor(_from_byte_planes(planes))
+    network.load_state_dict(state)
 
 
-def _named(vector: Array, network: nn.Module) -> dict[str, Array]:
-    """Format 1's (2, N) bytes, cut up in the order that its networks had, whatever the order is now."""
-    order, shapes = _FORMAT_1_ORDER.split(), {name: own.shape for name, own in network.named_parameters()}
-    names = sorted(shapes, key=lambda name: [int(s) if s.isdigit() else order.index(s) for s in name.split(".")])
-    pieces = np.split(vector, np.cumsum([shapes[name].numel() for name in names])[:-1], axis=1)
-    return {_PREFIX + name: piece.reshape(2, *shapes[name]) for name, piece in zip(names, pieces, strict=True)}
+def _to_byte_planes(values: Array) -> Array:
+    """(2, ...): the low bytes of the half-precision values and then their high bytes, which compress better apart."""
+    halves = values.astype(_HALF_PRECISION)
+    byte_pairs = halves[..., None].view(np.uint8)
+    return np.ascontiguousarray(np.moveaxis(byte_pairs, -1, 0))
+
+
+def _from_byte_planes(planes: Array) -> Array:
+    byte_pairs = np.ascontiguousarray(np.moveaxis(planes, 0, -1))
+    halves = byte_pairs.view(_HALF_PRECISION)[..., 0]
+    return halves.astype(np.float32)
+
+
+def _from_format_1(planes: Array, network: nn.Module) -> dict[str, Array]:
+    """Cuts up format 1's (2, N) bytes in the order that its networks had, whatever the order is now."""
+    shapes = {name: parameter.shape for name, parameter in network.named_parameters()}
+    names = sorted(shapes, key=_format_1_rank)
+    ends = np.cumsum([shapes[name].numel() for name in names])
+    pieces = np.split(planes, ends[:-1], axis=1)
+    arrays = {}
+    for name, piece in zip(names, pieces, strict=True):
+        arrays[_PREFIX + name] = piece.reshape(2, *shapes[name])
+    return arrays
+
+
+def _format_1_rank(name: str) -> list[int]:
+    order = _FORMAT_1_ORDER.split()
+    return [int(word) if word.isdigit() else order.index(word) for word in name.split(".")]
 
 
 def vertex_major(shapes: Array, device: torch.device | str = "cpu") -> Tensor:
-    """(B, V, C) to (V, B, C)."""
-    return torch.tensor(np.ascontiguousarray(shapes.swapaxes(0, 1)), dtype=torch.float32, device=device)
+    """From a (B, V, C) array to the (V, B, C) tensor that networks read."""
+    by_vertex = np.ascontiguousarray(shapes.swapaxes(0, 1))
+    return torch.tensor(by_vertex, dtype=torch.float32, device=device)
 
 
 def shape_major(features: Tensor) -> Array:
+    """From a (V, B, C) tensor to a (B, V, C) array."""
     return features.detach().transpose(0, 1).cpu().numpy()
 
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Seed PyTorch without disturbing the caller's own random numbers."""
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []):
+    """Seeds PyTorch without disturbing the caller's own random numbers."""
+    gpus_in_use = torch.cuda.device_count() if torch.cuda.is_initialized() else 0
+    with torch.random.fork_rng(devices=range(gpus_in_use)):
         torch.manual_seed(seed)
         yield
