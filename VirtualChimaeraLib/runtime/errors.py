@@ -35,7 +35,7 @@ def extra(module: str, name: str, purpose: str) -> Any:
 
 
 def explain(error: BaseException) -> str:
-    """One line for the user."""
+    """Say in one line what went wrong. A fault in this program also has its traceback logged."""
     if isinstance(error, OSError):
         place = f"{error.filename}: " if error.filename else ""
         text = f"{place}{error.strerror or error}. Check the path, its permissions and the free space."
@@ -44,12 +44,13 @@ def explain(error: BaseException) -> str:
     elif isinstance(error, InputError):
         text = str(error)
     else:
-        text = f"{our_fault(error)} {log_fault(traceback_of(error))}"
+        request_to_report = log_fault(traceback_of(error))
+        text = f"{our_fault(error)} {request_to_report}"
     return " ".join(text.splitlines())
 
 
 def our_fault(error: BaseException) -> str:
-    """Without the error's own text, which may quote a path or a patient's data."""
+    """Own up to a fault. The error's text is left out, since it may quote a path or a patient's data."""
     return f"a fault in VirtualChimaera itself stopped it ({type(error).__name__}). Your input is not to blame."
 
 
@@ -58,7 +59,7 @@ def traceback_of(error: BaseException) -> str:
 
 
 def log_fault(details: str) -> str:
-    """Keep a traceback in a private file, outside any result that may be passed on. Returns where it is."""
+    """Keep a traceback in a private file, outside any result that may be passed on. Returns a sentence naming it."""
     with tempfile.NamedTemporaryFile(
         "w", encoding="utf-8", errors="replace", prefix="virtual-chimaera-", suffix=".log", delete=False
     ) as log:

@@ -9,6 +9,16 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 PATIENCE_S = (0.02, 0.1, 0.3, 0.6, 1.0, 2.0)  # the pauses between tries
+_DRAFT_DIGITS = 12  # random hexadecimal digits in a draft's name
+
+_UNSAFE_IN_A_NAME = re.compile(
+    r"""
+    [\x00-\x1f<>:"/\\|?*%]                          # what Windows forbids, and the escape character itself
+    | ^[. ] | [. ]$                                 # a dot or a space at either end
+    | ^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$)).     # the first letter of the name of a Windows device
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 def patiently(action: Callable[..., object], *arguments: Path) -> None:
@@ -24,13 +34,16 @@ def patiently(action: Callable[..., object], *arguments: Path) -> None:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a draft file that takes the place of `path` once it is complete."""
-    draft = path.with_name(f".{uuid.uuid4().hex[:12]}.partial")
+    digits = uuid.uuid4().hex[:_DRAFT_DIGITS]
+    draft = path.with_name(f".{digits}.partial")
     try:
         yield draft
         patiently(draft.replace, path)
     except OSError as error:
         if error.filename in (None, str(draft)):  # name the file that the user knows
-            raise OSError(error.errno or errno.EIO, error.strerror or str(error), str(path)) from error
+            number = error.errno or errno.EIO
+            reason = error.strerror or str(error)
+            raise OSError(number, reason, str(path)) from error
         raise
     finally:
         with suppress(OSError):
@@ -39,12 +52,15 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def discard_drafts(folder: Path) -> None:
     """Remove the draft files that killed processes left under `folder`, which the caller has claimed."""
-    for draft in folder.rglob(f".{'[0-9a-f]' * 12}.partial"):
+    digits = "[0-9a-f]" * _DRAFT_DIGITS
+    for draft in folder.rglob(f".{digits}.partial"):
         draft.unlink(missing_ok=True)
 
 
 def file_stem(name: str) -> str:
     """A user's id as a file name that every system accepts, and that stays inside its folder."""
-    windows_device = r"^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))."
-    unsafe = r'[\x00-\x1f<>:"/\\|?*%]|^[. ]|[. ]$|' + windows_device
-    return re.sub(unsafe, lambda match: f"%{ord(match[0]):02X}", name, flags=re.IGNORECASE)
+    return _UNSAFE_IN_A_NAME.sub(_percent_encoded, name)
+
+
+def _percent_encoded(character: re.Match[str]) -> str:
+    return f"%{ord(character[0]):02X}"

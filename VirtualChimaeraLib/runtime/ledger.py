@@ -12,12 +12,13 @@ _BLOCK_BYTES = 2**20
 
 
 def files_in(folder: Path) -> Iterator[str]:
-    """Relative names, with forward slashes. Links are listed, and not followed."""
+    """Yield every file's relative name, with forward slashes. Links are listed, and not followed."""
     for entry in sorted(folder.iterdir()):
         if entry.is_symlink() or not entry.is_dir():
             yield entry.name
         elif entry.name != WORK:
-            yield from (f"{entry.name}/{name}" for name in files_in(entry))
+            for name in files_in(entry):
+                yield f"{entry.name}/{name}"
 
 
 def checksum_of(file: Path) -> int:
@@ -36,13 +37,18 @@ def write_ledger(draft: Path) -> None:
 def read_ledger(folder: Path) -> dict[str, int]:
     """Each file's checksum as it was written. Empty if the result has no ledger, or a damaged one."""
     with suppress(FileNotFoundError, ValueError):
-        if isinstance(checksums := json.loads((folder / LEDGER).read_bytes()), dict):
+        checksums = json.loads((folder / LEDGER).read_bytes())
+        if isinstance(checksums, dict):
             return checksums
     return {}
 
 
 def unchanged_files(folder: Path) -> list[str]:
-    """Those that are still as they were written. An edited file is the user's work."""
+    """The files that are still as they were written. An edited file is the user's work."""
     checksums = read_ledger(folder)
-    listed = (name for name in files_in(folder) if name in checksums and (folder / name).is_file())
-    return [name for name in listed if checksum_of(folder / name) == checksums[name]]
+    unchanged = []
+    for name in files_in(folder):
+        file = folder / name
+        if name in checksums and file.is_file() and checksum_of(file) == checksums[name]:
+            unchanged.append(name)
+    return unchanged

@@ -10,9 +10,11 @@ from typing import Any
 
 from .errors import InputError
 
-LEASE_S = 15.0
+LEASE_S = 15.0  # how long a lease lasts unless it is renewed
+_LEASES_TO_WAIT = 1.2  # a little over one, by when a killed run's lease has run out
 _TRIES = 10
-_LOCK, _LEASE = "lock", "lease"
+_LOCK = "lock"
+_LEASE = "lease"
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)  # how some network file systems answer
 
 
@@ -30,7 +32,7 @@ def locked(work: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        # Unlinked while it is still held. Afterwards it could be another run's, and a third could then make its own.
+        # The file goes while it is still held. Later it could be another run's, and a third could then make a new one.
         with suppress(OSError):
             (work / _LOCK).unlink()
         lock.release()
@@ -55,11 +57,12 @@ def _acquired_once(work: Path) -> Any:
     else:
         # A lease runs out unless its holder renews it, so one that a killed run left is taken over, from any computer.
         lock = filelock.SoftFileLease(work / _LEASE, lease_duration=LEASE_S)
-        lock.acquire(timeout=1.2 * LEASE_S)
+        lock.acquire(timeout=_LEASES_TO_WAIT * LEASE_S)
     return lock
 
 
 def _can_lock(folder: Path) -> bool:
+    """Whether the file system of `folder` has locks that end with their process."""
     if sys.platform == "win32":
         return True
     import fcntl

@@ -15,22 +15,28 @@ from .ledger import LEDGER, WORK, files_in, read_ledger, unchanged_files, write_
 from .locks import locked
 from .progress import Progress, Update, silent
 
-SCRATCH = "scratch"  # in the place to work in; it lasts as long as the claim
-_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+SCRATCH = "scratch"  # a subfolder of the work folder, which lasts as long as the claim
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+# The folders that this run has claimed, so that a step may claim its caller's folder again.
 _claims: ContextVar[frozenset[Path]] = ContextVar("claims", default=frozenset())
 
 FilesOf = Callable[[Path], Iterable[str]]  # from a result's folder to the relative names of its own files
 
 
 def is_vacant(folder: Path) -> bool:
-    return not folder.exists() or (folder.is_dir() and all(entry.name == WORK for entry in folder.iterdir()))
+    """Whether `folder` is missing, or holds nothing but a work folder."""
+    if not folder.exists():
+        return True
+    return folder.is_dir() and all(entry.name == WORK for entry in folder.iterdir())
 
 
 @contextmanager
 def claimed(folder: Path) -> Iterator[Path]:
     """Keep other runs out of `folder`, settle what a killed one left there, and yield a place to work in."""
     folder = folder.resolve()
-    work, made = folder / WORK, [path for path in (folder, *folder.parents) if not path.exists()]
+    work = folder / WORK
+    new_folders = [path for path in (folder, *folder.parents) if not path.exists()]
     if folder in _claims.get():
         yield work
         return
@@ -44,13 +50,14 @@ def claimed(folder: Path) -> Iterator[Path]:
                 with suppress(OSError, InputError):
                     _clear(work)
     except OSError as error:
-        if error.errno in _FULL:  # which names a hidden draft, the source of a copy, or nothing
+        if error.errno in _DISK_FULL:
+            # Such an error names a hidden draft, the source of a copy, or nothing. The user knows the folder.
             raise OSError(error.errno, error.strerror, str(folder)) from error
         raise
     finally:
         _claims.reset(token)
         with suppress(OSError):  # only empty folders go
-            for path in (work, *made):
+            for path in (work, *new_folders):
                 path.rmdir()
 
 
@@ -90,9 +97,10 @@ def changing(folder: Path, outgoing: Callable[[], Iterable[str]]) -> Iterator[Pa
     """Yield a draft whose files join `folder` in the same step in which the `outgoing` ones leave it."""
     with claimed(folder) as work:
         settle(work)
-        (work / DRAFT).mkdir()
-        yield work / DRAFT
-        discard_drafts(work / DRAFT)
+        draft = work / DRAFT
+        draft.mkdir()
+        yield draft
+        discard_drafts(draft)
         commit(work, outgoing())
 
 
@@ -114,29 +122,34 @@ def result_folder(
     def outgoing() -> list[str]:
         if is_vacant(folder):
             return []
-        return [marker, LEDGER, *(unchanged_files(folder) if read_ledger(folder) else files_of(folder))]
+        if read_ledger(folder):
+            return [marker, LEDGER, *unchanged_files(folder)]
+        return [marker, LEDGER, *files_of(folder)]
 
     check_output(folder, marker, overwrite)
     with changing(folder, outgoing) as draft:
         check_output(folder, marker, overwrite)  # another run may have just finished
-        replaces = not is_vacant(folder)
+        replaces_a_result = not is_vacant(folder)
         yield draft
         if ledger:
             discard_drafts(draft)
             write_ledger(draft)
-    if ledger and replaces:
+    if ledger and replaces_a_result:
         _report_kept(folder, progress)
 
 
 def _report_kept(folder: Path, progress: Progress) -> None:
-    own = read_ledger(folder)
-    if kept := [name for name in files_in(folder) if name not in own and ("/" in name or name.endswith(KEPT))]:
-        progress(
-            Update(
-                f"Kept {len(kept)} files that were added or edited since the earlier result, such as {kept[0]}. "
-                "They were not made from the new one."
-            )
-        )
+    """Warn of the user's files that could be taken for part of the new result."""
+    written = read_ledger(folder)
+    users_files = [name for name in files_in(folder) if name not in written]
+    kept = [name for name in users_files if "/" in name or name.endswith(KEPT)]
+    if not kept:
+        return
+    message = (
+        f"Kept {len(kept)} files that were added or edited since the earlier result, such as {kept[0]}. "
+        "They were not made from the new one."
+    )
+    progress(Update(message))
 
 
 @contextmanager

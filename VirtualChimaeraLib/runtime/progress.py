@@ -5,6 +5,11 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+_TERMINAL_PAUSE_S = 0.2  # between redrawings of the live line
+_LOG_PAUSE_S = 10  # between the lines of a log
+_ALWAYS_SHOWN = 2  # units of a step; the second brings the first estimate of the time left
+_LINE_WIDTH = 79  # characters, so that a shorter line covers the one before
+
 
 @dataclass(frozen=True)
 class Update:
@@ -18,7 +23,9 @@ class Update:
     file: str | None = None
 
     def __str__(self) -> str:
-        line = f"{self.text} {self.done}/{self.total}" if self.total else self.text
+        line = self.text
+        if self.total:
+            line += f" {self.done}/{self.total}"
         if self.loss is not None:
             line += f", loss {self.loss:.3f}"
         if self.seconds_left is not None and self.done < self.total:
@@ -41,13 +48,19 @@ class ConsoleProgress:
         self._shown_at = 0.0
 
     def __call__(self, update: Update) -> None:
-        live = sys.stderr.isatty()
-        running = update.done < update.total
-        if running and update.done > 2 and time.monotonic() - self._shown_at < (0.2 if live else 10):
+        in_terminal = sys.stderr.isatty()
+        is_running = update.done < update.total
+        pause_s = _TERMINAL_PAUSE_S if in_terminal else _LOG_PAUSE_S
+        may_be_skipped = is_running and update.done > _ALWAYS_SHOWN
+        if may_be_skipped and time.monotonic() - self._shown_at < pause_s:
             return
         self._shown_at = time.monotonic()
-        line = f"\r{update!s:<79}" if live else str(update)
-        print(line, end="" if live and running else "\n", file=sys.stderr, flush=True)
+
+        line = str(update)
+        if in_terminal:
+            line = "\r" + line.ljust(_LINE_WIDTH)
+        ending = "" if in_terminal and is_running else "\n"
+        print(line, end=ending, file=sys.stderr, flush=True)
 
 
 console = ConsoleProgress()
@@ -57,17 +70,28 @@ class Meter:
     """Counts the units of one step and estimates the time left."""
 
     def __init__(self, text: str, total: int, progress: Progress, done: int = 0) -> None:
-        self._text, self._total, self._progress = text, total, progress
-        self._done, self._first = done, done + 1
+        self._text = text
+        self._total = total
+        self._progress = progress
+        self._done = done
+        self._first_unit = done + 1
         self._started = time.monotonic()
 
     def advance(self, *, loss: float | None = None, file: str | None = None) -> None:
         self._done += 1
-        if self._done == self._first:  # the first unit also pays for starting up, so the pace is taken from the others
-            self._started, left = time.monotonic(), None
+        if self._done == self._first_unit:
+            # The first unit also pays for starting up, so the pace is taken from the others.
+            self._started = time.monotonic()
+            seconds_left = None
         else:
-            left = (time.monotonic() - self._started) / (self._done - self._first) * (self._total - self._done)
-        self._progress(Update(self._text, self._done, self._total, left, loss, file))
+            seconds_left = self._seconds_left()
+        update = Update(self._text, done=self._done, total=self._total, seconds_left=seconds_left, loss=loss, file=file)
+        self._progress(update)
+
+    def _seconds_left(self) -> float:
+        elapsed_s = time.monotonic() - self._started
+        seconds_per_unit = elapsed_s / (self._done - self._first_unit)
+        return seconds_per_unit * (self._total - self._done)
 
     def over[Item](self, items: Iterable[Item]) -> Iterator[Item]:
         """Advance once for each item, after the caller has dealt with it."""

@@ -5,7 +5,7 @@ import io
 import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 from unicodedata import normalize
@@ -14,11 +14,20 @@ from .errors import InputError
 from .files import replacing
 
 MOST_TEXT_BYTES = 2**27
+_DELIMITERS = ",\t;|"  # in the order in which they are tried
 _FORMULA_START = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(e[+-]?\d+)?", re.IGNORECASE)
-_MISSING = re.compile(r"|-|n/?a|nan|null|#[a-z/0]+[!?]?", re.IGNORECASE)
+_MISSING = re.compile(r"|-|n/?a|nan|null|#[a-z/0]+[!?]?", re.IGNORECASE)  # the last is a spreadsheet's, as #DIV/0!
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+class _Record(NamedTuple):
+    """One row of a table's text."""
+
+    line: int  # where it begins, from 1
+    lines: list[str]  # as they were typed; a quoted cell may run over several
+    cells: list[str]
 
 
 def column_name(cell: str) -> str:
@@ -27,9 +36,8 @@ def column_name(cell: str) -> str:
 
 def read_text(path: Path) -> str:
     if path.stat().st_size > MOST_TEXT_BYTES:
-        raise InputError(
-            f"it is over {MOST_TEXT_BYTES >> 20} MB of text. Split it, or check that it is the right file."
-        )
+        most_mb = MOST_TEXT_BYTES // 2**20
+        raise InputError(f"it is over {most_mb} MB of text. Split it, or check that it is the right file.")
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
@@ -37,7 +45,7 @@ def read_text(path: Path) -> str:
 
 
 def read_json(path: Path) -> Any:
-    """A file that a user may have typed."""
+    """Read a file that a user may have typed, and so may have mistyped."""
     try:
         return json.loads(read_text(path))
     except json.JSONDecodeError as error:
@@ -49,59 +57,75 @@ def read_json(path: Path) -> Any:
 def read_table(path: Path, required: Collection[str]) -> dict[int, dict[str, str]]:
     """The rows under the header that has the `required` columns, by line number. Column names are in lower case."""
     text = read_text(path)
-    for delimiter in ",\t;|":
+    for delimiter in _DELIMITERS:
         records = _records(text, delimiter)
-        names = (list(map(column_name, record.cells)) for record in records)
-        if header := next((own for own in names if set(required) <= set(own)), None):
-            filled = [record for record in records if "".join(record.cells).strip()]
-            for record in filled:
-                _check_quotes(record, delimiter, len(header))
-            return _rows(header, [(record.line, [cell.strip() for cell in record.cells]) for record in filled])
+        header = _read_to_header(records, required)
+        if not header:
+            continue
+        body = [record for record in records if "".join(record.cells).strip()]
+        for record in body:
+            _check_quotes(record, delimiter, column_count=len(header))
+        return _rows(header, body)
     raise InputError(f"no row names the columns {', '.join(required)}. Add a header row.")
 
 
-class _Record(NamedTuple):
-    line: int  # where it begins
-    lines: list[str]  # as they were typed; a quoted cell may run over several
-    cells: list[str]
-
-
 def _records(text: str, delimiter: str) -> Iterator[_Record]:
-    lines, start = io.StringIO(text).readlines(), 0
+    lines = io.StringIO(text).readlines()
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    start = 0
     try:
         for cells in reader:
-            yield _Record(start + 1, lines[start : reader.line_num], cells)
+            yield _Record(line=start + 1, lines=lines[start : reader.line_num], cells=cells)
             start = reader.line_num
     except csv.Error as error:
         raise InputError(f"line {start + 1} cannot be read ({error}). Check its quotes.") from error
 
 
-def _check_quotes(record: _Record, delimiter: str, columns: int) -> None:
+def _read_to_header(records: Iterator[_Record], required: Collection[str]) -> list[str] | None:
+    """Consume `records` up to the first that names the `required` columns, and return its names."""
+    for record in records:
+        names = [column_name(cell) for cell in record.cells]
+        if set(required) <= set(names):
+            return names
+    return None
+
+
+def _check_quotes(record: _Record, delimiter: str, column_count: int) -> None:
     """A quote that is never closed swallows the rest of its row, and every row up to the next quote."""
-    if len(record.lines) == 1 and not record.cells[-1].endswith("\n") and record.lines[0].count('"') % 2 == 0:
+    is_one_line = len(record.lines) == 1
+    swallowed_line_end = record.cells[-1].endswith("\n")
+    quotes_are_paired = record.lines[0].count('"') % 2 == 0
+    if is_one_line and quotes_are_paired and not swallowed_line_end:
         return
-    try:
-        list(csv.reader(record.lines, delimiter=delimiter, skipinitialspace=True, strict=True))
-        is_closed = True
-    except csv.Error:
-        is_closed = False
-    holds_rows = len(record.lines) > 1 and all(line.count(delimiter) >= columns - 1 for line in record.lines)
-    if holds_rows or not is_closed:
+    lines_look_like_rows = all(line.count(delimiter) >= column_count - 1 for line in record.lines)
+    swallowed_rows = lines_look_like_rows and not is_one_line
+    if swallowed_rows or not _is_strict_csv(record.lines, delimiter):
         raise InputError(f"line {record.line} opens a quote and does not close it. Close or remove it.")
 
 
-def _rows(header: list[str], lines: list[tuple[int, list[str]]]) -> dict[int, dict[str, str]]:
-    if twice := [name for name in header if name and header.count(name) > 1]:
-        raise InputError(f"the column '{twice[0]}' appears twice. Rename one.")
+def _is_strict_csv(lines: list[str], delimiter: str) -> bool:
+    try:
+        list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return False
+    return True
+
+
+def _rows(header: list[str], records: list[_Record]) -> dict[int, dict[str, str]]:
+    for name in header:
+        if name and header.count(name) > 1:
+            raise InputError(f"the column '{name}' appears twice. Rename one.")
     rows = {}
-    for line, cells in lines:
+    for record in records:
+        cells = [cell.strip() for cell in record.cells]
         if any(cells[len(header) :]):
             raise InputError(
-                f"line {line} has more cells than the header. Put quotes around a cell that holds a separator."
+                f"line {record.line} has more cells than the header. Put quotes around a cell that holds a separator."
             )
-        if list(map(column_name, cells)) != header:  # tables that were joined repeat their header
-            rows[line] = {name: cell for name, cell in zip(header, cells + [""] * len(header), strict=False) if name}
+        if [column_name(cell) for cell in cells] == header:
+            continue  # tables that were joined repeat their header
+        named_cells = zip_longest(header, cells, fillvalue="")
+        rows[record.line] = {name: cell for name, cell in named_cells if name}
     return rows
 
 
@@ -111,29 +135,40 @@ def is_missing(cell: str) -> bool:
 
 def numbers_in(rows: Mapping[int, Mapping[str, str]], column: str) -> dict[int, float] | None:
     """A column's numbers by line, without its missing values; None if it mostly holds text."""
-    if all(_NUMBER.fullmatch(row[column]) for row in rows.values()):
+    if all(_NUMBER.fullmatch(row[column]) for row in rows.values()):  # as it usually is, and much quicker
         return {line: float(row[column]) for line, row in rows.items()}
-    cells = {
-        line: normalize("NFKC", row[column]).replace("−", "-")
-        for line, row in rows.items()
-        if not is_missing(row[column])
-    }
-    commas = [line for line, cell in cells.items() if _DECIMAL_COMMA.fullmatch(cell)]
-    texts = [line for line, cell in cells.items() if not (_NUMBER.fullmatch(cell) or _DECIMAL_COMMA.fullmatch(cell))]
-    if 2 * len(texts) > len(cells):
+
+    cells = {}
+    for line, row in rows.items():
+        if not is_missing(row[column]):
+            cells[line] = normalize("NFKC", row[column]).replace("−", "-")
+    text_lines = [line for line, cell in cells.items() if not _is_number(cell)]
+    if len(text_lines) > len(cells) / 2:
         return None
-    if texts:
+    if text_lines:
+        line = text_lines[0]
+        raise InputError(f"line {line}: '{cells[line]}' is not a plain number, as the rest of {column} is. Correct it.")
+    _check_commas(cells)
+    return {line: float(cell.replace(",", ".")) for line, cell in cells.items()}
+
+
+def _is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell) or _DECIMAL_COMMA.fullmatch(cell))
+
+
+def _check_commas(cells: Mapping[int, str]) -> None:
+    """Refuse a column of numbers unless its commas can only mark decimals."""
+    comma_lines = [line for line, cell in cells.items() if _DECIMAL_COMMA.fullmatch(cell)]
+    if not comma_lines:
+        return
+    could_be_thousands = all(_THOUSANDS.fullmatch(cells[line]) for line in comma_lines)
+    has_points_too = any("." in cell for cell in cells.values())
+    if could_be_thousands or has_points_too:
+        line = comma_lines[0]
         raise InputError(
-            f"line {texts[0]}: '{cells[texts[0]]}' is not a plain number, as the rest of {column} is. Correct it."
-        )
-    if commas and (
-        all(_THOUSANDS.fullmatch(cells[line]) for line in commas) or any("." in cell for cell in cells.values())
-    ):
-        raise InputError(
-            f"line {commas[0]}: the comma in '{cells[commas[0]]}' could mark decimals or thousands. "
+            f"line {line}: the comma in '{cells[line]}' could mark decimals or thousands. "
             "Write decimals with a point, and thousands without a mark."
         )
-    return {line: float(cell.replace(",", ".")) for line, cell in cells.items()}
 
 
 def write_table(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
@@ -141,24 +176,40 @@ def write_table(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
 
     Rows that are not a sequence are written as they come, under the first one's columns.
     """
-    known = rows if isinstance(rows, Sequence) else list(islice(rows := iter(rows), 1))
-    columns = list(dict.fromkeys(column for row in known for column in row))
-    rows = rows if known is rows else chain(known, rows)
+    if isinstance(rows, Sequence):
+        columns = columns_of(rows)
+    else:
+        remaining = iter(rows)
+        first_rows = list(islice(remaining, 1))
+        columns = columns_of(first_rows)
+        rows = chain(first_rows, remaining)
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(_cells(columns))
-        writer.writerows(_cells(row.get(column, "") for column in columns) for row in rows)
+        writer.writerow([_escaped(column) for column in columns])
+        for row in rows:
+            writer.writerow([_escaped(row.get(column, "")) for column in columns])
 
 
-def _cells(values: Iterable[Any]) -> list[Any]:
-    return [f"'{value}" if isinstance(value, str) and _FORMULA_START.match(value) else value for value in values]
+def columns_of(rows: Iterable[Mapping[str, Any]]) -> list[str]:
+    """Every column that any row has, in the order in which they first appear."""
+    return list(dict.fromkeys(chain.from_iterable(rows)))
+
+
+def _escaped(value: Any) -> Any:
+    if isinstance(value, str) and _FORMULA_START.match(value):
+        return f"'{value}"
+    return value
 
 
 def as_written(cell: str) -> str:
     """The text that `write_table` was given."""
-    return cell.removeprefix("'") if _FORMULA_START.match(cell) else cell
+    if _FORMULA_START.match(cell):
+        return cell.removeprefix("'")
+    return cell
 
 
 def as_given(cell: str) -> str | float:
-    """Likewise for a cell that may hold a negative number, which as text would be taken for a formula."""
-    return float(cell) if cell.startswith("-") and _NUMBER.fullmatch(cell) else as_written(cell)
+    """Like `as_written`, but a negative number comes back as a number, since as text it would pass for a formula."""
+    if cell.startswith("-") and _NUMBER.fullmatch(cell):
+        return float(cell)
+    return as_written(cell)
