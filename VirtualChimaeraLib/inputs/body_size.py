@@ -2,50 +2,89 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from .covariates import Value
 
 BSA = "bsa_m2"
-_CM = {"cm": 1.0, "m": 100.0, "mm": 0.1, "in": 2.54}
-_KG = {"kg": 1.0, "g": 0.001, "lb": 0.45359}
-_HUMAN_CM, _HUMAN_KG = (25, 260), (0.3, 500)
-_INDEXED = re.compile(r"(.+_(?:volume|mass))_(ml|g)")
+_MOSTELLER_DIVISOR = 3600  # cm kg / m⁴
+_INDEXED = re.compile(r"(?P<stem>.+_(?:volume|mass))_(?P<unit>ml|g)")
+
+
+@dataclass(frozen=True)
+class _Quantity:
+    """A size of the body, which a table may give in several units."""
+
+    name: str
+    factors: dict[str, float]  # from each unit to the one that the formula takes
+    usual_units: tuple[str, ...]  # tried in turn where the table states none
+    least: float  # that a human can have, in the formula's unit
+    most: float
+
+
+_HEIGHT_CM = _Quantity(
+    name="height",
+    factors={"cm": 1.0, "m": 100.0, "mm": 0.1, "in": 2.54},
+    usual_units=("cm", "m"),
+    least=25,
+    most=260,
+)
+_WEIGHT_KG = _Quantity(
+    name="weight",
+    factors={"kg": 1.0, "g": 0.001, "lb": 0.45359},
+    usual_units=("kg", "g"),
+    least=0.3,
+    most=500,
+)
 
 
 def body_surface_area_m2(covariates: Mapping[str, Value], units: Mapping[str, str]) -> float | None:
-    """By Mosteller's formula, where a height and a weight are known."""
-    height_cm, weight_kg = (
-        _converted(name, covariates, units, factors, human)
-        for name, factors, human in (("height", _CM, _HUMAN_CM), ("weight", _KG, _HUMAN_KG))
-    )
-    return (height_cm * weight_kg / 3600) ** 0.5 if height_cm and weight_kg else None
+    """Mosteller's formula, √(height in cm × weight in kg / 3600). None unless both are known."""
+    height_cm = _look_up(_HEIGHT_CM, covariates, units)
+    weight_kg = _look_up(_WEIGHT_KG, covariates, units)
+    if height_cm is None or weight_kg is None:
+        return None
+    return (height_cm * weight_kg / _MOSTELLER_DIVISOR) ** 0.5
 
 
-def _converted(
-    quantity: str,
-    covariates: Mapping[str, Value],
-    units: Mapping[str, str],
-    factors: Mapping[str, float],
-    human: tuple[float, float],
-) -> float | None:
-    """The unit is in the column's name or its cells. Without one, it is the first that gives a human's value."""
-    for name, value in covariates.items():
-        if (named := re.fullmatch(rf"{quantity}(?:_[(\[]?([a-z]+?)s?[)\]]?)?", name)) and not isinstance(value, str):
-            stated = named[1] or units.get(name)
-            choices = [factors.get(stated, 0)] if stated else list(factors.values())[:2]
-            return next((value * factor for factor in choices if human[0] <= value * factor <= human[1]), None)
+def _look_up(quantity: _Quantity, covariates: Mapping[str, Value], units: Mapping[str, str]) -> float | None:
+    """The unit is in the column's name, as in `weight_kg` and `weight_(lbs)`, or else in its cells."""
+    column_pattern = rf"{quantity.name}(?:_[(\[]?(?P<unit>[a-z]+?)s?[)\]]?)?"
+    for column, value in covariates.items():
+        match = re.fullmatch(column_pattern, column)
+        if match and not isinstance(value, str):
+            stated_unit = match["unit"] or units.get(column)
+            return _converted(quantity, value, stated_unit)
+    return None
+
+
+def _converted(quantity: _Quantity, value: float, stated_unit: str | None) -> float | None:
+    """Without a stated unit, the value is in the first usual one that makes it a human's."""
+    candidates = (stated_unit,) if stated_unit else quantity.usual_units
+    for unit in candidates:
+        if unit not in quantity.factors:
+            continue
+        converted = value * quantity.factors[unit]
+        if quantity.least <= converted <= quantity.most:
+            return converted
     return None
 
 
 def indexed_name(measurement: str) -> str | None:
     """`lv_volume_index_ml_m2` for `lv_volume_ml`; None for what is not indexed."""
-    found = _INDEXED.fullmatch(measurement)
-    return f"{found[1]}_index_{found[2]}_m2" if found and "labelled" not in measurement else None
+    match = _INDEXED.fullmatch(measurement)
+    if not match or "labelled" in measurement:
+        return None
+    return f"{match['stem']}_index_{match['unit']}_m2"
 
 
 def indexed(figures: Mapping[str, float], area_m2: float | None) -> dict[str, float]:
-    """The area, and each volume and mass over it."""
+    """The area, and each volume and mass over it, to six significant digits."""
     if area_m2 is None:
         return {}
-    ratios = {own: value / area_m2 for name, value in figures.items() if (own := indexed_name(name))}
-    return {name: float(f"{value:.6g}") for name, value in ({BSA: area_m2} | ratios).items()}
+    results = {BSA: area_m2}
+    for measurement, value in figures.items():
+        name = indexed_name(measurement)
+        if name:
+            results[name] = value / area_m2
+    return {name: float(f"{value:.6g}") for name, value in results.items()}

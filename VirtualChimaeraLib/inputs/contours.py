@@ -2,30 +2,39 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from ..geometry.grid import Grid
 from ..geometry.similarity import radius_of
-from ..runtime.arrays import Array
+from ..runtime.arrays import Point, Points
 from ..runtime.errors import InputError
 from .evidence import NO_SLICE, Evidence, Samples, pooled
 from .schemes import Structure
-from .segmentation import Patch, Segmentation
 
-_CELL = 0.045  # of the radius of all points: the spacing of samples
-_FLAT = 0.004  # of that radius: points this near a plane lie in it
-_LEAST_POINTS = 12
-_PIXELS_ACROSS = 300
+_CELL_SHARE = 0.045  # of the radius of all points: the spacing of samples
+_FLAT_SHARE = 0.004  # of that radius: points this near a plane lie in it
+_BAND_CELLS = 4.0  # a contour stands for a band of surface that is this many cells wide
+_LEAST_POINTS = 12  # of a whole subject
+_OUTLINE_POINTS = 150  # at least, in a resampled outline
+_CUBIC = 3  # the degree of a smooth outline
 
 
 @dataclass(frozen=True, eq=False)
 class Contour:
     structure: Structure
-    points: Array  # (N, 3), in order where they form an outline
+    points: Points  # in order, where they form an outline
 
 
-def _radius(contours: Sequence[Contour]) -> float:
+class Planes(NamedTuple):
+    """The distinct planes in which some contours lie."""
+
+    normals: Points
+    of_contours: list[int]  # the index of each contour's plane, or NO_SLICE if it is not flat
+
+
+def checked_radius(contours: Sequence[Contour]) -> float:
+    """The radius of all the points, which sets the scale of tolerances. Too few or broken points are refused."""
     points = np.concatenate([contour.points for contour in contours])
     if not np.isfinite(points).all():
         raise InputError("some of its coordinates are not numbers. Export it again.")
@@ -34,97 +43,84 @@ def _radius(contours: Sequence[Contour]) -> float:
     return radius_of(points)
 
 
-def _planes_of(contours: Sequence[Contour], radius: float) -> tuple[Array, Array, list[int]]:
-    """The normals of the distinct planes, a point in each, and the plane of each contour or NO_SLICE."""
-    normals, origins = np.zeros((0, 3)), np.zeros((0, 3))
-    planes = [NO_SLICE] * len(contours)
-    for index in sorted(range(len(contours)), key=lambda index: -len(contours[index].points)):
+def planes_of(contours: Sequence[Contour], radius: float) -> Planes:
+    """The longest contours go first, because they fix their planes best. Shorter ones may then join them."""
+    tolerance = _FLAT_SHARE * radius
+    normals = np.zeros((0, 3))
+    origins = np.zeros((0, 3))
+    of_contours = [NO_SLICE] * len(contours)
+    longest_first = sorted(range(len(contours)), key=lambda index: -len(contours[index].points))
+    for index in longest_first:
         points = contours[index].points
-        heights = np.abs(points @ normals.T - (origins * normals).sum(axis=1)).max(axis=0)
-        centred = points - points.mean(axis=0)
-        spreads, axes = np.linalg.eigh(centred.T @ centred / len(points))
-        if len(heights) and heights.min() < _FLAT * radius:
-            planes[index] = int(heights.argmin())
-        elif np.abs(centred @ axes[:, 0]).max() < _FLAT * radius and spreads[1] > (_FLAT * radius) ** 2:
-            planes[index] = len(normals)
-            normals, origins = np.vstack([normals, axes[:, 0]]), np.vstack([origins, points.mean(axis=0)])
-    return normals, origins, planes
+        plane_offsets = (origins * normals).sum(axis=1)
+        distances = np.abs(points @ normals.T - plane_offsets).max(axis=0)  # of its farthest point from each plane
+        if len(distances) and distances.min() < tolerance:
+            of_contours[index] = int(distances.argmin())
+            continue
+        normal = _normal_if_flat(points, tolerance)
+        if normal is not None:
+            of_contours[index] = len(normals)
+            normals = np.vstack([normals, normal])
+            origins = np.vstack([origins, points.mean(axis=0)])
+    return Planes(normals, of_contours)
+
+
+def _normal_if_flat(points: Points, tolerance: float) -> Point | None:
+    """The direction of least variance, unless the points leave that plane or lie along one line."""
+    centred = points - points.mean(axis=0)
+    variances, axes = np.linalg.eigh(centred.T @ centred / len(points))
+    normal = axes[:, 0]
+    is_flat = np.abs(centred @ normal).max() < tolerance
+    is_wider_than_a_line = variances[1] > tolerance**2
+    return normal if is_flat and is_wider_than_a_line else None
 
 
 def evidence_of_contours(contours: Sequence[Contour]) -> Evidence:
     """Points that lie on their structures' boundaries, and say nothing more."""
-    radius = _radius(contours)
-    normals, _, planes = _planes_of(contours, radius)
-    if len(normals) == 1 and NO_SLICE not in planes:
+    radius = checked_radius(contours)
+    planes = planes_of(contours, radius)
+    if len(planes.normals) == 1 and NO_SLICE not in planes.of_contours:
         raise InputError("all its contours lie in one plane. Add contours from other slices.")
     structures = tuple(sorted({contour.structure for contour in contours}))
-    counts = [len(contour.points) for contour in contours]
+
+    # Points are pooled only with others of the same kind, which is the same structure and plane.
+    contour_structures = [structures.index(contour.structure) for contour in contours]
+    contour_kinds = np.column_stack([contour_structures, planes.of_contours])
+    point_counts = [len(contour.points) for contour in contours]
+    point_kinds = np.repeat(contour_kinds, point_counts, axis=0)
     points = np.concatenate([contour.points for contour in contours])
-    kinds = np.repeat(
-        [[structures.index(c.structure), plane] for c, plane in zip(contours, planes, strict=True)], counts, axis=0
-    )
-    cells = np.column_stack([points // (_CELL * radius), kinds]).astype(int)
-    _, points, kinds = pooled(cells, np.ones(len(points)), points, kinds)
+    cell_mm = _CELL_SHARE * radius
+    cells = np.column_stack([points // cell_mm, point_kinds]).astype(int)
+    _, centres, kinds = pooled(cells, np.ones(len(points)), points, point_kinds)
     structure, plane = kinds.round().astype(int).T
-    areas = (_CELL * radius) ** 2 * np.where(plane == NO_SLICE, 1.0, 4.0)  # a contour stands for a band of surface
-    unknown = np.zeros_like(points)
-    return Evidence(
-        structures,
-        Samples(points, unknown, areas, unknown, np.zeros(len(points), bool), structure, plane),
-        normals,
-        None,
+
+    unknown = np.zeros_like(centres)
+    samples = Samples(
+        points=centres,
+        normals=unknown,
+        areas=cell_mm**2 * np.where(plane == NO_SLICE, 1.0, _BAND_CELLS),
+        slack=unknown,
+        cut=np.zeros(len(centres), bool),
+        structure=structure,
+        slice=plane,
     )
+    return Evidence(structures, samples, slice_normals=planes.normals, segmentation=None)
 
 
-def resampled_outline(points: Array, *, closed: bool, smooth: bool) -> Array:
+def resampled_outline(points: Points, *, closed: bool, smooth: bool) -> Points:
     """Many points along the straight or the curved line through `points`."""
     from scipy.interpolate import make_interp_spline
 
     path = np.vstack([points, points[:1]]) if closed else points
-    path = path[np.concatenate([[True], np.diff(path, axis=0).any(axis=1)])]
+    has_moved = np.diff(path, axis=0).any(axis=1)
+    path = path[np.concatenate([[True], has_moved])]
     if len(path) < 2 or not np.isfinite(path).all():
         return path
-    along = np.concatenate([[0], np.linalg.norm(np.diff(path, axis=0), axis=1).cumsum()])
-    degree = 3 if smooth and len(path) > 3 else 1
-    spline = make_interp_spline(along, path, degree, bc_type="periodic" if closed and degree == 3 else None)
-    return spline(np.linspace(0, along[-1], max(len(path), 150)))
-
-
-def filled_stack(outlines: Sequence[Contour]) -> Segmentation | None:
-    """Closed outlines as masks, if they lie on every one of some evenly spaced, parallel slices."""
-    radius = _radius(outlines)
-    normals, _, planes = _planes_of(outlines, radius)
-    if len(normals) < 3 or NO_SLICE in planes or np.abs(normals @ normals[0]).min() < 0.9999:
-        return None
-    axes = np.linalg.svd(normals[:1])[2][::-1]  # the last is the normal
-    local = [outline.points @ axes.T for outline in outlines]
-    low, high = np.concatenate(local).min(axis=0), np.concatenate(local).max(axis=0)
-    pixel_mm = (high - low)[:2].max() / _PIXELS_ACROSS
-    spacing = np.array([pixel_mm, pixel_mm, (high - low)[2] / (len(normals) - 1)])
-    indices = [(points - low) / spacing + 2 for points in local]
-    slices = np.array([points[:, 2].mean() for points in indices])
-    if np.abs(slices - slices.round()).max() > 0.1:
-        return None
-    grid = Grid(
-        tuple(((high - low) / spacing + 5.5).astype(int).tolist()), (low - 2 * spacing) @ axes, axes * spacing[:, None]
-    )
-    masks = {outline.structure: np.zeros(grid.shape, bool) for outline in outlines}
-    for outline, points, index in zip(outlines, indices, slices.round().astype(int), strict=True):
-        masks[outline.structure][:, :, index] ^= _polygon_mask(
-            points[:, :2], grid.shape[:2]
-        )  # an inner outline is a hole
-    filled = [np.flatnonzero(mask.any(axis=(0, 1))) for mask in masks.values()]
-    if any(len(used) < 2 or np.median(np.diff(used)) > 1 for used in filled):
-        return None
-    return Segmentation.of((Patch.whole(structure, mask) for structure, mask in masks.items()), grid)
-
-
-def _polygon_mask(corners: Array, shape: tuple[int, ...]) -> Array:
-    start, end = corners, np.roll(corners, -1, axis=0)
-    rows = np.arange(shape[0])[:, None]
-    row, edge = np.nonzero((start[:, 0] <= rows) != (end[:, 0] <= rows))
-    step = (end - start)[edge]
-    column = np.ceil(start[edge, 1] + (row - start[edge, 0]) * step[:, 1] / step[:, 0]).astype(int)
-    crossed = np.zeros(shape, int)
-    np.add.at(crossed, (row, column), 1)
-    return crossed.cumsum(axis=1) % 2 == 1
+    step_lengths = np.linalg.norm(np.diff(path, axis=0), axis=1)
+    arc_lengths = np.concatenate([[0], step_lengths.cumsum()])
+    is_curved = smooth and len(path) > _CUBIC
+    degree = _CUBIC if is_curved else 1
+    end_condition = "periodic" if closed and is_curved else None
+    spline = make_interp_spline(arc_lengths, path, degree, bc_type=end_condition)
+    count = max(len(path), _OUTLINE_POINTS)
+    return spline(np.linspace(0, arc_lengths[-1], count))

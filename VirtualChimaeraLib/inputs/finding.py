@@ -6,7 +6,8 @@ from pathlib import Path
 
 from ..runtime.errors import InputError, blaming
 from ..runtime.files import file_stem
-from .folders import PassOver, subjects_in_folder, subjects_of_files
+from .folders import subjects_in_folder
+from .grouping import PassOver, subjects_of_files
 from .kinds import Kind, kind_of
 from .manifests import subjects_in_manifest
 from .schemes import Scheme
@@ -14,14 +15,15 @@ from .sources import with_sources
 from .subject_files import SubjectFiles
 
 MOST_SUBJECTS = 100_000
-_MOST_ID_BYTES = 200
+_MOST_ID_BYTES = 200  # a file's name may have 255, and needs some for its ending
 
 
 def find_subjects(
     inputs: Iterable[Path], scheme: Scheme, pass_over: PassOver = lambda path, reason: None
 ) -> list[SubjectFiles]:
     """`pass_over` hears of every file or folder among the inputs that no subject uses."""
-    subjects, loose = [], dict[Path, list[Path]]()
+    subjects = []
+    loose_files: dict[Path, list[Path]] = {}  # by folder, since several may be the parts of one subject
     for path in dict.fromkeys(inputs):
         if not path.exists():
             raise InputError(f"{path}: no such file or folder. Check the path.")
@@ -31,8 +33,8 @@ def find_subjects(
             with blaming(path):
                 subjects += subjects_in_manifest(path, scheme, pass_over)
         else:
-            loose.setdefault(path.parent, []).append(path)
-    for files in loose.values():
+            loose_files.setdefault(path.parent, []).append(path)
+    for files in loose_files.values():
         subjects += subjects_of_files(files, scheme)
     return _checked(with_sources(subjects))
 
@@ -42,14 +44,17 @@ def _checked(subjects: list[SubjectFiles]) -> list[SubjectFiles]:
         raise InputError("No subjects were given. Name at least one file, folder or manifest.")
     if len(subjects) > MOST_SUBJECTS:
         raise InputError(f"There are more than {MOST_SUBJECTS:,} subjects. Register them into several studies.")
-    subjects = [replace(subject, id=subject.id.strip() or "subject") for subject in subjects]  # as tables would
-    first: dict[str, SubjectFiles] = {}
+    # An id loses its outer spaces, as it would when it is read back from a table.
+    subjects = [replace(subject, id=subject.id.strip() or "subject") for subject in subjects]
+    first_with_id: dict[str, SubjectFiles] = {}
     for subject in subjects:
         with blaming(subject.place):
             check_id(subject.id)
-        if (other := first.setdefault(subject.id.casefold(), subject)) is not subject:
+        # Some file systems ignore case, and an id becomes a file's name.
+        first = first_with_id.setdefault(subject.id.casefold(), subject)
+        if first is not subject:
             raise InputError(
-                f"{other.place} and {subject.place} share the id '{subject.id}'. Set their ids in a manifest."
+                f"{first.place} and {subject.place} share the id '{subject.id}'. Set their ids in a manifest."
             )
     return subjects
 

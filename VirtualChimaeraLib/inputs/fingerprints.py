@@ -3,6 +3,10 @@
 import hashlib
 from collections.abc import Iterable
 
+DIGEST_DIGITS = 16  # hexadecimal digits that are kept of a hash
+
 
 def digest_of(fingerprints: Iterable[str]) -> str:
-    return hashlib.sha256(" ".join(sorted(fingerprints)).encode()).hexdigest()[:16]
+    """One fingerprint for a set of subjects, whatever their order."""
+    joined = " ".join(sorted(fingerprints))
+    return hashlib.sha256(joined.encode()).hexdigest()[:DIGEST_DIGITS]

@@ -1,6 +1,5 @@
 """Guide-point files: a table of contour points from short- and long-axis slices, in LPS millimetres."""
 
-from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -8,40 +7,68 @@ import numpy as np
 from ..runtime.errors import InputError
 from ..runtime.tables import numbers_in, read_table
 from .contours import Contour
+from .covariates import Rows
 from .schemes import Label, Scheme
 
 _COLUMNS = ("x", "y", "z", "contour_type")
-_SLICE_COLUMNS = ("sliceid", "slice_id", "frameid", "frame_id")
+_SLICE_COLUMNS = ("sliceid", "slice_id", "frameid", "frame_id")  # the names that programs give one column
+
+type _PointsBySlice = dict[str, list[tuple[float, float, float]]]
 
 
 def read_guide_points(path: Path, scheme: Scheme) -> list[Contour]:
+    """One contour for each contour type in each slice."""
     rows = read_table(path, _COLUMNS)
     if not rows:
         raise InputError("it has a header but no points. Export it again.")
-    columns = next(iter(rows.values()))
+    slice_column = next((name for name in _SLICE_COLUMNS if _has_column(rows, name)), "")
+    if _has_column(rows, "time_frame"):
+        _check_one_phase(rows, slice_column)
+    points_by_type = _grouped_points(rows, slice_column)
 
-    def numbers(column: str) -> dict[int, float]:
-        found = numbers_in(rows, column)
-        if found is None or len(found) < len(rows):
-            line = next(line for line, row in rows.items() if not numbers_in({line: row}, column))
-            raise InputError(f"line {line}: '{rows[line][column]}' is not a number. Correct its {column}.")
-        return found
+    labels = [Label((name,), value=None, size=f"{len(slices)} slices") for name, slices in points_by_type.items()]
+    structures = scheme.resolve(labels)
+    contours = []
+    for structure, slices in zip(structures, points_by_type.values(), strict=True):
+        if structure:
+            contours += [Contour(structure, np.array(points)) for points in slices.values()]
+    return contours
 
-    slice_column = next((name for name in _SLICE_COLUMNS if name in columns), "")
-    if "time_frame" in columns:  # slices may number one phase differently; a slice seen twice means two phases
-        frames = {(rows[line].get(slice_column), frame) for line, frame in numbers("time_frame").items()}
-        if len(frames) > len(dict(frames)):
+
+def _has_column(rows: Rows, column: str) -> bool:
+    first_row = next(iter(rows.values()))
+    return column in first_row
+
+
+def _check_one_phase(rows: Rows, slice_column: str) -> None:
+    """Slices may number one phase differently, so only a slice that has two frames shows two phases."""
+    frame_of_slice: dict[str | None, float] = {}
+    for line, frame in _numbers(rows, "time_frame").items():
+        slice_name = rows[line].get(slice_column)
+        first_frame = frame_of_slice.setdefault(slice_name, frame)
+        if frame != first_frame:
             raise InputError("it holds several time frames. Save the one to use as its own file.")
-    x, y, z = map(numbers, "xyz")
-    weights = numbers("weight") if "weight" in columns else dict.fromkeys(rows, 1.0)
-    groups = defaultdict[str, dict[str, list[tuple[float, ...]]]](lambda: defaultdict(list))
+
+
+def _grouped_points(rows: Rows, slice_column: str) -> dict[str, _PointsBySlice]:
+    """The points that have any weight, by contour type."""
+    x = _numbers(rows, "x")
+    y = _numbers(rows, "y")
+    z = _numbers(rows, "z")
+    weights = _numbers(rows, "weight") if _has_column(rows, "weight") else dict.fromkeys(rows, 1.0)
+    points_by_type: dict[str, _PointsBySlice] = {}
     for line, row in rows.items():
         if weights[line] > 0:
-            groups[row["contour_type"].upper()][row.get(slice_column, "")].append((x[line], y[line], z[line]))
-    labels = [Label((name,), None, f"{len(slices)} slices") for name, slices in groups.items()]
-    return [
-        Contour(structure, np.array(points))
-        for structure, slices in zip(scheme.resolve(labels), groups.values(), strict=True)
-        for points in slices.values()
-        if structure
-    ]
+            slices = points_by_type.setdefault(row["contour_type"].upper(), {})
+            points = slices.setdefault(row.get(slice_column, ""), [])
+            points.append((x[line], y[line], z[line]))
+    return points_by_type
+
+
+def _numbers(rows: Rows, column: str) -> dict[int, float]:
+    """A column's numbers by line. Every row must have one."""
+    numbers = numbers_in(rows, column)
+    if numbers is None or len(numbers) < len(rows):
+        bad_line = next(line for line, row in rows.items() if not numbers_in({line: row}, column))
+        raise InputError(f"line {bad_line}: '{rows[bad_line][column]}' is not a number. Correct its {column}.")
+    return numbers

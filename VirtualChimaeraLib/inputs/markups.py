@@ -3,48 +3,70 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..geometry.grid import RAS_TO_LPS
-from ..runtime.arrays import Array
+from ..runtime.arrays import Points
 from ..runtime.errors import InputError
 from ..runtime.tables import read_text
 from .contours import resampled_outline
 
-_OUTLINES = dict.fromkeys(("Curve", "ClosedCurve", "Fiducial"), True) | dict.fromkeys(
-    ("Line", "Angle", "Plane", "ROI"), False
-)
-_FARTHEST_MM = 1e9
-_UNITS_MM = {"mm": 1.0, "um": 1e-3, "cm": 10.0, "m": 1e3}
+_IS_OUTLINE = {
+    "Curve": True,
+    "ClosedCurve": True,
+    "Fiducial": True,
+    "Line": False,
+    "Angle": False,
+    "Plane": False,
+    "ROI": False,
+}
+_FARTHEST_MM = 1e9  # a coordinate beyond this is damage
+_MM_PER_UNIT = {"mm": 1.0, "um": 1e-3, "cm": 10.0, "m": 1e3}
+_TO_LPS = {"LPS": 1, "RAS": RAS_TO_LPS}
 
 
-def read_markups(path: Path) -> list[tuple[str, Array]]:
-    """Each markup's own name, which is usually empty, and its points in LPS millimetres."""
+class Markup(NamedTuple):
+    name: str  # usually empty
+    kind: str  # Slicer's type, such as "ClosedCurve"
+    points: Points  # in LPS millimetres
+
+
+def read_markups(path: Path) -> list[Markup]:
+    """The markups that outline something. A curve has many points along the line through its control points."""
     text = read_text(path)
     try:
-        markups = [(str(own.get("name", "")), own["type"], _points_of(own)) for own in json.loads(text)["markups"]]
+        markups = [_markup_of(entry) for entry in json.loads(text)["markups"]]
     except (ValueError, KeyError, TypeError, AttributeError, IndexError) as error:
         raise InputError("it is not a Slicer markups file. Save the curve again as .mrk.json.") from error
-    return [
-        (name, points if kind == "Fiducial" else resampled_outline(points, closed=kind == "ClosedCurve", smooth=True))
-        for name, kind, points in markups
-        if len(points)
-    ]
+    return [_resampled(markup) for markup in markups if len(markup.points)]
 
 
-def _points_of(markup: Mapping[str, Any]) -> Array:
-    if not _OUTLINES[markup["type"]]:
-        return np.zeros((0, 3))
-    placed = [
-        point["position"]
-        for point in markup.get("controlPoints", [])
-        if point.get("positionStatus", "defined") == "defined"
-    ]
-    units = markup.get("coordinateUnits", "mm")  # a name, or a code whose first item is that name
-    points = np.array(placed, float).reshape(len(placed), 3) * _UNITS_MM[units if isinstance(units, str) else units[0]]
-    points *= {"LPS": 1, "RAS": RAS_TO_LPS}[markup.get("coordinateSystem", "LPS")]
+def _resampled(markup: Markup) -> Markup:
+    if markup.kind == "Fiducial":  # loose points, in no order
+        return markup
+    points = resampled_outline(markup.points, closed=markup.kind == "ClosedCurve", smooth=True)
+    return markup._replace(points=points)
+
+
+def _markup_of(entry: Mapping[str, Any]) -> Markup:
+    name = str(entry.get("name", ""))
+    kind = entry["type"]
+    points = _control_points(entry) if _IS_OUTLINE[kind] else np.zeros((0, 3))
+    return Markup(name, kind, points)
+
+
+def _control_points(entry: Mapping[str, Any]) -> Points:
+    positions = []
+    for point in entry.get("controlPoints", []):
+        if point.get("positionStatus", "defined") == "defined":
+            positions.append(point["position"])
+    units = entry.get("coordinateUnits", "mm")  # a name, or a code whose first item is that name
+    unit_name = units if isinstance(units, str) else units[0]
+    points = np.array(positions, float).reshape(len(positions), 3)
+    points *= _MM_PER_UNIT[unit_name]
+    points *= _TO_LPS[entry.get("coordinateSystem", "LPS")]
     if not (np.abs(points) < _FARTHEST_MM).all():
         raise ValueError("not positions")
     return points

@@ -1,19 +1,21 @@
 """Reading one subject, whatever its files are."""
 
 from dataclasses import dataclass
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from vtkmodules.vtkCommonDataModel import vtkPolyData
 
 from ..anatomy.atlas import Atlas
 from ..geometry.grid import Grid
 from ..geometry.mesh import RegionMesh
 from ..geometry.polydata import array_of, strings_of
-from ..runtime.arrays import Array
+from ..runtime.arrays import Mask, Points, Triangles
 from ..runtime.errors import InputError, blaming
 from .contours import Contour, evidence_of_contours
 from .dicom import read_dicom
 from .evidence import Evidence
+from .grouping import Files
 from .guide_points import read_guide_points
 from .images import patches_of, read_image
 from .kinds import Kind, data_files_of, kind_of, stem_of
@@ -28,37 +30,37 @@ from .surfaces import Surface, evidence_of_surfaces, read_surface
 class Placement:
     """A mesh that already has the atlas's vertices, and needs no fitting."""
 
-    points: Array
-    observed: Array
+    points: Points
+    observed: Mask
+
+
+class _LabelledSurface(NamedTuple):
+    """A surface whose structure is not yet known."""
+
+    label: Label
+    points: Points
+    triangles: Triangles
 
 
 def read_subject(subject: SubjectFiles, atlas: Atlas | None) -> Evidence | Placement:
     """Errors say what is wrong and name no path, so that a study can keep them."""
-    files, scheme = subject.files, subject.scheme
-    if not all(map(Path.is_file, files)):
-        raise InputError("there is no such file. Check the path.")
-    if not all(data.is_file() for path in files for data in data_files_of(path)):
-        raise InputError("the data file that its header names is missing. Put it beside the header.")
-    kinds = set(map(kind_of, files))
+    files = subject.files
+    scheme = subject.scheme
+    _check_present(files)
+    kinds = {kind_of(path) for path in files}
     if len(kinds) > 1:
         raise InputError("its files are of several kinds. Give a subject as masks, as surfaces or as curves.")
     match kinds.pop():
+        case Kind.IMAGE if len(files) == 1:
+            return _from_label_map(files, scheme)
         case Kind.IMAGE:
-            return Evidence.of_masks(_masks(files, scheme))
+            return _from_masks(files, scheme)
         case Kind.SURFACE:
-            return _surfaces(files, scheme, atlas)
+            return _from_surfaces(files, scheme, atlas)
         case Kind.MARKUPS:
-            curves = [
-                ((part, name) if part else (name or stem_of(path),), points)
-                for path, part in files.items()
-                for name, points in read_markups(path)
-            ]
-            structures = scheme.resolve([Label(names, None, "curve") for names, _ in curves])
-            return evidence_of_contours(
-                [Contour(s, points) for s, (_, points) in zip(structures, curves, strict=True) if s]
-            )
+            return _from_markups(files, scheme)
         case Kind.GUIDE_POINTS:
-            return evidence_of_contours([contour for path in files for contour in read_guide_points(path, scheme)])
+            return _from_guide_points(files, scheme)
         case Kind.DICOM if len(files) == 1:
             return read_dicom(subject.place, scheme)
     raise InputError(
@@ -67,47 +69,106 @@ def read_subject(subject: SubjectFiles, atlas: Atlas | None) -> Evidence | Place
     )
 
 
-def _masks(files: dict[Path, str], scheme: Scheme) -> Segmentation:
-    if len(files) == 1:
-        ((path, part),) = files.items()
-        image = read_image(path)
-        return Segmentation.of(patches_of(image, scheme, part), image.grid)
-    patches: list[Patch] = []
-    grids: list[Grid] = []
+def _check_present(files: Files) -> None:
+    if not all(path.is_file() for path in files):
+        raise InputError("there is no such file. Check the path.")
+    for path in files:
+        if not all(data_file.is_file() for data_file in data_files_of(path)):
+            raise InputError("the data file that its header names is missing. Put it beside the header.")
+
+
+def _from_label_map(files: Files, scheme: Scheme) -> Evidence:
+    (path,) = files
+    image = read_image(path)
+    patches = patches_of(image, scheme, file_name=files[path])
+    return Evidence.of_masks(Segmentation.of(patches, image.grid))
+
+
+def _from_masks(files: Files, scheme: Scheme) -> Evidence:
+    """Each file is the mask of the part that it is named after."""
+    patches = []
+    grid: Grid | None = None
     for path, part in files.items():
-        if structure := scheme.of_names(part):
-            with blaming(part):
-                image = read_image(path)
-                labels = image.labels()
-                if len(labels) > 1:
-                    raise InputError(
-                        f"it is named after one part but holds {len(labels)} labels. Rename it, or make it a mask."
-                    )
-                if grids and not image.grid.matches(grids[0]):
-                    raise InputError(
-                        "its voxels are not those of the subject's other masks. Resample them to one grid."
-                    )
-            grids.append(image.grid)
-            patches += [Patch(structure, box, mask) for box, mask in labels.values()]
-    if not patches:
+        structure = scheme.of_names(part)
+        if not structure:
+            continue
+        with blaming(part):
+            image = read_image(path)
+            labels = image.labels()
+            if len(labels) > 1:
+                raise InputError(
+                    f"it is named after one part but holds {len(labels)} labels. Rename it, or make it a mask."
+                )
+            if grid is None:
+                grid = image.grid
+            elif not image.grid.matches(grid):
+                raise InputError("its voxels are not those of the subject's other masks. Resample them to one grid.")
+        patches += [Patch(structure, box, mask) for box, mask in labels.values()]
+    if grid is None or not patches:
         raise InputError("all its masks are empty. Check that the segmentation was saved.")
-    return Segmentation.of(patches, grids[0])
+    return Evidence.of_masks(Segmentation.of(patches, grid))
 
 
-def _surfaces(files: dict[Path, str], scheme: Scheme, atlas: Atlas | None) -> Evidence | Placement:
-    found: list[tuple[Label, Array, Array]] = []
+def _from_markups(files: Files, scheme: Scheme) -> Evidence:
+    labels = []
+    curves = []
+    for path, part in files.items():
+        for markup in read_markups(path):
+            names = (part, markup.name) if part else (markup.name or stem_of(path),)
+            labels.append(Label(names, value=None, size="curve"))
+            curves.append(markup.points)
+    structures = scheme.resolve(labels)
+    contours = [Contour(structure, points) for structure, points in zip(structures, curves, strict=True) if structure]
+    return evidence_of_contours(contours)
+
+
+def _from_guide_points(files: Files, scheme: Scheme) -> Evidence:
+    contours = []
+    for path in files:
+        contours += read_guide_points(path, scheme)
+    return evidence_of_contours(contours)
+
+
+def _from_surfaces(files: Files, scheme: Scheme, atlas: Atlas | None) -> Evidence | Placement:
+    found = []
     for path, part in files.items():
         polydata, points, triangles = read_surface(path)
-        on_atlas = atlas and len(points) == len(atlas.mesh.points) and triangles.shape == atlas.mesh.triangles.shape
-        if len(files) == 1 and atlas and on_atlas and np.array_equal(np.sort(triangles), np.sort(atlas.mesh.triangles)):
-            observed = array_of(polydata.GetPointData(), "observed")
-            return Placement(points, np.ones(len(points), bool) if observed is None else observed > 0)
-        regions = strings_of(polydata, "regions")
-        inside, outside = (array_of(polydata.GetCellData(), side) for side in ("inside", "outside"))
-        if regions and inside is not None and outside is not None:
-            mesh = RegionMesh(points, triangles, inside, outside, regions)
-            found += [(Label((name,), None, "surface"), points, mesh.boundary([name])) for name in regions[1:]]
-        else:
-            found.append((Label((part or stem_of(path),), None, "surface"), points, triangles))
-    structures = scheme.resolve([label for label, _, _ in found])
-    return evidence_of_surfaces([Surface(s, *rest) for s, (_, *rest) in zip(structures, found, strict=True) if s])
+        if len(files) == 1 and atlas and _has_triangles_of(atlas.mesh, points, triangles):
+            return Placement(points, observed=_observed_in(polydata, len(points)))
+        found += _surfaces_in(polydata, points, triangles, name=part or stem_of(path))
+    structures = scheme.resolve([surface.label for surface in found])
+    surfaces = []
+    for structure, surface in zip(structures, found, strict=True):
+        if structure:
+            surfaces.append(Surface(structure, surface.points, surface.triangles))
+    return evidence_of_surfaces(surfaces)
+
+
+def _has_triangles_of(mesh: RegionMesh, points: Points, triangles: Triangles) -> bool:
+    """Whether it is `mesh` in another shape, whichever way its triangles face."""
+    if len(points) != len(mesh.points) or triangles.shape != mesh.triangles.shape:
+        return False
+    return np.array_equal(np.sort(triangles), np.sort(mesh.triangles))
+
+
+def _observed_in(polydata: vtkPolyData, point_count: int) -> Mask:
+    """A file that does not say which points were observed is taken to show them all."""
+    observed = array_of(polydata.GetPointData(), "observed")
+    if observed is None:
+        return np.ones(point_count, bool)
+    return observed > 0
+
+
+def _surfaces_in(polydata: vtkPolyData, points: Points, triangles: Triangles, name: str) -> list[_LabelledSurface]:
+    """One surface for each region that the file names, or else the whole file under `name`."""
+    regions = strings_of(polydata, "regions")
+    inside = array_of(polydata.GetCellData(), "inside")
+    outside = array_of(polydata.GetCellData(), "outside")
+    if not regions or inside is None or outside is None:
+        return [_LabelledSurface(_surface_label(name), points, triangles)]
+    mesh = RegionMesh(points, triangles, inside, outside, regions)
+    return [_LabelledSurface(_surface_label(region), points, mesh.boundary([region])) for region in regions[1:]]
+
+
+def _surface_label(name: str) -> Label:
+    return Label((name,), value=None, size="surface")

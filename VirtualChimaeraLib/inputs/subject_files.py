@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from .covariates import Covariates
+from .fingerprints import DIGEST_DIGITS
 from .kinds import data_files_of
 from .schemes import Scheme
+
+_TOKEN_DIGITS = 12  # hexadecimal digits that are kept of the hash of a path
 
 
 @dataclass(frozen=True)
@@ -25,28 +28,38 @@ class SubjectFiles:
     in_manifest: bool = False
 
     @property
+    def first_file(self) -> Path:
+        return next(iter(self.files))
+
+    @property
     def place(self) -> Path:
-        """What to name in a message."""
-        return next(iter(self.files)) if len(self.files) == 1 else Path(os.path.commonpath(list(self.files)))
+        """The path to name in a message: the only file, or the folder that holds them all."""
+        if len(self.files) == 1:
+            return self.first_file
+        return Path(os.path.commonpath(list(self.files)))
 
     def fingerprint(self) -> str:
         """Changes when the files' contents or the meaning of their labels do. Empty if a file cannot be read."""
         # Veins' labels do not count, so that a scan has the fingerprint that it had when they were ignored.
         veins = {(lid,) for lid in self.scheme.anatomy.openings}
-        meanings = {key: () if own in veins else own for key, own in self.scheme.meanings.items()}
+        meanings = {key: () if structure in veins else structure for key, structure in self.scheme.meanings.items()}
         digest = hashlib.sha256(repr(sorted(meanings.items())).encode())
         try:
-            for path, name in self.files.items():
-                if len(self.files) > 1 and self.scheme.of_names(name) in veins:
+            for path, part in self.files.items():
+                if len(self.files) > 1 and self.scheme.of_names(part) in veins:
                     continue
-                for part in (path, *data_files_of(path)):
-                    with part.open("rb") as file:
-                        digest.update(name.encode() + hashlib.file_digest(file, "sha256").digest())
+                for file in (path, *data_files_of(path)):
+                    digest.update(part.encode() + _hash_of_contents(file))
         except OSError:
             return ""
-        return digest.hexdigest()[:16]
+        return digest.hexdigest()[:DIGEST_DIGITS]
+
+
+def _hash_of_contents(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def token_of(path: str | Path) -> str:
     """Tells paths apart in a study, which must not keep them."""
-    return hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
+    return hashlib.sha256(os.fsencode(path)).hexdigest()[:_TOKEN_DIGITS]

@@ -21,10 +21,11 @@ from ..geometry.polydata import from_polydata, read_with, strings_of
 from ..geometry.rasterise import enclosed
 from ..geometry.similarity import radius_of
 from ..geometry.vtk_xml import SPACE_FIELD
-from ..runtime.arrays import Array
+from ..runtime.arrays import Points, Triangles
 from ..runtime.errors import InputError
 from .contours import Contour, evidence_of_contours
 from .evidence import Evidence
+from .kinds import first_bytes
 from .schemes import Structure
 from .segmentation import Patch, Segmentation
 
@@ -35,7 +36,9 @@ READERS = {
     ".ply": vtkPLYReader,
     ".obj": vtkOBJReader,
 }
-_VOXELS_ACROSS = 180
+_HEADER_BYTES = 1024  # searched for the name of the file's space
+_VOXELS_ACROSS = 180  # along the longest side of the grid on which closed surfaces are filled
+_MARGIN_VOXELS = 2  # around that grid, so that no surface seems cut off
 _LEAST_HOLE = 0.04  # of the subject's radius; a smaller one is a flaw of the mesh
 _POINTS_ON_OPEN_SURFACE = 20_000
 
@@ -43,54 +46,97 @@ _POINTS_ON_OPEN_SURFACE = 20_000
 @dataclass(frozen=True, eq=False)
 class Surface:
     structure: Structure
-    points: Array
-    triangles: Array
+    points: Points
+    triangles: Triangles
 
 
-def read_surface(path: Path) -> tuple[vtkPolyData, Array, Array]:
-    """The file's contents, and its points in LPS with their triangles. As in Slicer, untagged files are LPS."""
+def read_surface(path: Path) -> tuple[vtkPolyData, Points, Triangles]:
+    """The file's contents, and its points in LPS with their triangles."""
+    reader = READERS[path.suffix.lower()]()
     triangulate = vtkTriangleFilter()
-    triangulate.SetInputData(read_with(READERS[path.suffix.lower()](), path))
+    triangulate.SetInputData(read_with(reader, path))
     triangulate.Update()
     polydata = triangulate.GetOutput()
     points, triangles = from_polydata(polydata)
-    if not np.isfinite(points).all() or not len(triangles) or not 0 <= triangles.min() <= triangles.max() < len(points):
+    if not _is_sound(points, triangles):
         raise InputError("its points or triangles are damaged. Export it again.")
-    with path.open("rb") as file:
-        in_header = re.search(rb"SPACE=(RAS|LPS)", file.read(1024))
-    space = strings_of(polydata, SPACE_FIELD) or (in_header[1].decode() if in_header else "LPS",)
-    return polydata, points * (RAS_TO_LPS if space[0] == "RAS" else 1.0), triangles
+    to_lps = RAS_TO_LPS if _space_of(polydata, path) == "RAS" else 1.0
+    return polydata, points * to_lps, triangles
 
 
-def _holes_in(surface: Surface) -> list[Array]:
-    """The points around each."""
-    points, welded = np.unique(surface.points, axis=0, return_inverse=True)
-    edges, counts = count_edges(directed_edges(welded.ravel()[surface.triangles]))
-    bare = edges[(edges[:, 0] != edges[:, 1]) & (counts % 2 == 1)]
-    loop = connected_components(coo_array((np.ones(len(bare)), tuple(bare.T)), (len(points),) * 2), directed=False)[1]
-    around = np.unique(bare)
-    around = around[loop[around].argsort(kind="stable")]
-    return np.split(points[around], np.flatnonzero(np.diff(loop[around])) + 1) if len(around) else []
+def _is_sound(points: Points, triangles: Triangles) -> bool:
+    if not len(triangles) or not np.isfinite(points).all():
+        return False
+    return bool(triangles.min() >= 0 and triangles.max() < len(points))
+
+
+def _space_of(polydata: vtkPolyData, path: Path) -> str:
+    """Slicer names the space in a field or in the file's header. As there, a file that names none is LPS."""
+    in_field = strings_of(polydata, SPACE_FIELD)
+    if in_field:
+        return in_field[0]
+    in_header = re.search(rb"SPACE=(RAS|LPS)", first_bytes(path, _HEADER_BYTES))
+    return in_header[1].decode() if in_header else "LPS"
 
 
 def evidence_of_surfaces(surfaces: Sequence[Surface]) -> Evidence:
     """Closed surfaces are filled, whichever way they face. If any is open, all count as points on a boundary."""
-    points = np.concatenate([surface.points[np.unique(surface.triangles)] for surface in surfaces])
-    spacing = float(np.ptp(points, axis=0).max()) / _VOXELS_ACROSS
-    if not all(area_vectors(surface.points, surface.triangles).any() for surface in surfaces):
-        raise InputError("a surface has no area. Export it again.")
-    if holes := [(surface.structure, rim) for surface in surfaces for rim in _holes_in(surface)]:
-        evidence = evidence_of_contours([Contour(surface.structure, _scattered(surface)) for surface in surfaces])
-        wide = [(own, rim) for own, rim in holes if radius_of(rim) > _LEAST_HOLE * radius_of(points)]
-        rows = [[*rim.mean(axis=0), evidence.structures.index(own)] for own, rim in wide]
-        return replace(evidence, holes=np.reshape(rows, (-1, 4)))
-    grid = Grid.around(points, spacing, margin_mm=2 * spacing)
-    patches = (Patch.whole(s.structure, enclosed(s.points, s.triangles, grid)) for s in surfaces)
+    used_points = np.concatenate([surface.points[np.unique(surface.triangles)] for surface in surfaces])
+    for surface in surfaces:
+        if not area_vectors(surface.points, surface.triangles).any():
+            raise InputError("a surface has no area. Export it again.")
+    rims = []
+    for surface in surfaces:
+        rims += _rims_of(surface)
+    if rims:
+        return _evidence_of_open(surfaces, rims, radius_of(used_points))
+    return _evidence_of_closed(surfaces, used_points)
+
+
+def _evidence_of_closed(surfaces: Sequence[Surface], used_points: Points) -> Evidence:
+    spacing_mm = float(np.ptp(used_points, axis=0).max()) / _VOXELS_ACROSS
+    grid = Grid.around(used_points, spacing_mm, margin_mm=_MARGIN_VOXELS * spacing_mm)
+    patches = []
+    for surface in surfaces:
+        mask = enclosed(surface.points, surface.triangles, grid)
+        patches.append(Patch.whole(surface.structure, mask))
     return Evidence.of_masks(Segmentation.of(patches, grid))
 
 
-def _scattered(surface: Surface) -> Array:
+def _evidence_of_open(surfaces: Sequence[Surface], rims: list[Contour], radius: float) -> Evidence:
+    clouds = [Contour(surface.structure, _scattered(surface)) for surface in surfaces]
+    evidence = evidence_of_contours(clouds)
+    holes = []
+    for rim in rims:
+        if radius_of(rim.points) > _LEAST_HOLE * radius:
+            centre = rim.points.mean(axis=0)
+            holes.append([*centre, evidence.structures.index(rim.structure)])
+    return replace(evidence, holes=np.reshape(holes, (-1, 4)))
+
+
+def _rims_of(surface: Surface) -> list[Contour]:
+    """The points around each hole, in no order. A rim's edges are those that an odd number of triangles share."""
+    # Some formats repeat a point for each of its triangles, so points at one place are welded first.
+    points, welded_index = np.unique(surface.points, axis=0, return_inverse=True)
+    triangles = welded_index.ravel()[surface.triangles]
+    edges, use_counts = count_edges(directed_edges(triangles))
+    has_length = edges[:, 0] != edges[:, 1]
+    rim_edges = edges[has_length & (use_counts % 2 == 1)]
+    if not len(rim_edges):
+        return []
+
+    links = coo_array((np.ones(len(rim_edges)), tuple(rim_edges.T)), shape=(len(points), len(points)))
+    _, rim_of_point = connected_components(links, directed=False)
+    on_rims = np.unique(rim_edges)
+    on_rims = on_rims[rim_of_point[on_rims].argsort(kind="stable")]
+    rim_starts = np.flatnonzero(np.diff(rim_of_point[on_rims])) + 1
+    return [Contour(surface.structure, rim) for rim in np.split(points[on_rims], rim_starts)]
+
+
+def _scattered(surface: Surface) -> Points:
+    """Points spread evenly over a surface, the same each time. Flat Dirichlet weights are uniform on a triangle."""
     rng = np.random.default_rng(0)
     areas = np.linalg.norm(area_vectors(surface.points, surface.triangles), axis=1)
-    corners = surface.points[rng.choice(surface.triangles, _POINTS_ON_OPEN_SURFACE, p=areas / areas.sum())]
-    return np.einsum("ni,nij->nj", rng.dirichlet([1, 1, 1], len(corners)), corners)
+    triangles = rng.choice(surface.triangles, _POINTS_ON_OPEN_SURFACE, p=areas / areas.sum())
+    corner_weights = rng.dirichlet([1, 1, 1], len(triangles))
+    return np.einsum("ni,nij->nj", corner_weights, surface.points[triangles])
