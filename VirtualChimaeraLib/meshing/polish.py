@@ -5,57 +5,92 @@ import numpy as np
 from ..geometry.mesh import RegionMesh, area_vectors, unit, vertex_area_vectors
 from ..geometry.tetrahedra import scaled_jacobians, spokes_of, sums_at
 from ..geometry.unfolding import AIM, descended, quality_cost
-from ..runtime.arrays import Array
+from ..runtime.arrays import Array, Indices, Mask, Matrix, Points, Values
 from .solid import Solid
 
-# What a surface vertex pays for leaving its surface, and for sliding along it, by one edge length.
-_OFF_SURFACE, _ALONG_SURFACE = 4.0, 0.02
-_VOLUME_WEIGHT = 2e4  # of the square of a region's relative change
+_OFF_SURFACE_COST = 4.0  # for a vertex that leaves its surface by one edge length
+_ALONG_SURFACE_COST = 0.02  # for a vertex that slides along its surface by one edge length
+_VOLUME_WEIGHT = 2e4  # of the square of a region's relative change in volume
+_MM3_PER_ML = 1000
 
 
-def polished(solid: Solid, movable: Array, steps: int) -> Solid:
-    """Move those nodes of poor elements that are `movable`. On a surface they mostly slide."""
-    points, tetrahedra, surface = solid.points, solid.tetrahedra, solid.surface
-    count = len(surface.points)
-    free = np.unique(tetrahedra[scaled_jacobians(points, tetrahedra) < AIM])
-    free = free[movable[free]]
+def polished(solid: Solid, movable: Mask, steps: int) -> Solid:
+    """Move those nodes of poor elements that are `movable`. On a surface they mostly slide.
+
+    `steps` of descent lower
+
+        quality_cost(x) + Σᵢ uᵢᵀ Sᵢ uᵢ + w |G u|²,
+
+    where uᵢ (3,) is how far the surface vertex i has moved, Sᵢ (3, 3) is its spring, and G (regions, 3 V) gives each
+    region's relative change in volume.
+    """
+    is_poor = scaled_jacobians(solid.points, solid.tetrahedra) < AIM
+    poor_nodes = np.unique(solid.tetrahedra[is_poor])
+    free = poor_nodes[movable[poor_nodes]]
     if not len(free):
         return solid
-    near = np.asfortranarray(tetrahedra[np.isin(tetrahedra, free).any(axis=1)])
-    edge_mm = float(np.median(np.linalg.norm(spokes_of(points, near)[0], axis=0)))
-    # In single precision and in units of an edge, about the origin.
-    centre, on_surface = points.mean(axis=0), free[free < count]
-    moved, rest = (((own - centre) / edge_mm).astype(np.float32) for own in (points, surface.points[on_surface]))
-    springs, growth = np.zeros((0, 3, 3)), np.zeros((0, 0))
-    if len(on_surface):
-        springs, volumes_ml = _springs(surface)[on_surface], surface.volumes_ml()
-        growth = volume_slopes(surface, volumes_ml)[:, on_surface].reshape(len(volumes_ml), -1) * edge_mm
+    has_free_node = np.isin(solid.tetrahedra, free).any(axis=1)
+    affected = np.asfortranarray(solid.tetrahedra[has_free_node])
 
-    def cost(flat: Array) -> tuple[float, Array]:
-        moved[free] = flat.reshape(-1, 3)
-        value, slopes = quality_cost(moved, near)
-        strays = moved[on_surface] - rest
-        pulls = np.einsum("nij,nj->ni", springs, strays)
-        pulls += _VOLUME_WEIGHT * (growth @ strays.ravel() @ growth).reshape(-1, 3)
-        slopes[on_surface] += 2 * pulls
-        return value + float(np.vdot(pulls, strays)), slopes[free].ravel()
+    # The descent works in single precision, about the origin and in units of an edge.
+    first_spokes = spokes_of(solid.points, affected)[0]
+    edge_mm = float(np.median(np.linalg.norm(first_spokes, axis=0)))
+    centre = solid.points.mean(axis=0)
+    positions = ((solid.points - centre) / edge_mm).astype(np.float32)
 
-    result = points.copy()
-    result[free] = descended(cost, moved[free].ravel(), steps).reshape(-1, 3) * edge_mm + centre
-    return solid.moved_to(result)
+    sliding = free[free < len(solid.surface.points)]
+    anchors = positions[sliding]
+    restraint = _Restraint(solid.surface, sliding, edge_mm)
+
+    def cost_and_slopes(free_coordinates: Values) -> tuple[float, Values]:
+        positions[free] = free_coordinates.reshape(-1, 3)
+        cost, slopes = quality_cost(positions, affected)
+        offsets = positions[sliding] - anchors
+        pulls = restraint.pulls(offsets)
+        cost += float(np.vdot(pulls, offsets))
+        slopes[sliding] += 2 * pulls
+        return cost, slopes[free].ravel()
+
+    best_coordinates = descended(cost_and_slopes, positions[free].ravel(), steps)
+    points = solid.points.copy()
+    points[free] = best_coordinates.reshape(-1, 3) * edge_mm + centre
+    return solid.moved_to(points)
+
+
+class _Restraint:
+    """What holds some vertices on their surface, and the regions at their volumes. Lengths are in edges."""
+
+    def __init__(self, surface: RegionMesh, vertices: Indices, edge_mm: float) -> None:
+        self._springs: Array = np.zeros((0, 3, 3))
+        self._growth: Matrix = np.zeros((0, 0))
+        if len(vertices):
+            self._springs = _springs(surface)[vertices]
+            slopes = volume_slopes(surface, surface.volumes_ml())[:, vertices]
+            self._growth = slopes.reshape(len(slopes), -1) * edge_mm
+
+    def pulls(self, offsets: Points) -> Points:
+        """S u + w Gᵀ G u, which is half the slope of the restraint's cost."""
+        pulls = np.einsum("nij,nj->ni", self._springs, offsets)
+        volume_changes = self._growth @ offsets.ravel()
+        pulls += _VOLUME_WEIGHT * (volume_changes @ self._growth).reshape(-1, 3)
+        return pulls
 
 
 def _springs(surface: RegionMesh) -> Array:
-    """(V, 3, 3): stiff across each triangle around a vertex, so that one on a seam can only follow the seam."""
+    """The (V, 3, 3) springs are stiff across each triangle at a vertex, so one on a seam can only follow the seam."""
     normals = unit(area_vectors(surface.points, surface.triangles))
-    across = np.repeat((normals[:, :, None] * normals[:, None]).reshape(-1, 9), 3, axis=0)
-    corners, count = surface.triangles.ravel(), len(surface.points)
-    means = sums_at(corners, across, count) / np.bincount(corners)[:, None]
-    return _OFF_SURFACE * means.reshape(-1, 3, 3) + _ALONG_SURFACE * np.eye(3)
+    projections = normals[:, :, None] * normals[:, None]  # (F, 3, 3), each onto its normal
+    at_corners = np.repeat(projections.reshape(-1, 9), 3, axis=0)
+    corners = surface.triangles.ravel()
+    sums = sums_at(corners, at_corners, len(surface.points))
+    mean_projections = sums / np.bincount(corners)[:, None]
+    return _OFF_SURFACE_COST * mean_projections.reshape(-1, 3, 3) + _ALONG_SURFACE_COST * np.eye(3)
 
 
 def volume_slopes(surface: RegionMesh, volumes_ml: dict[str, float]) -> Array:
-    """(regions, V, 3): the share of its volume that each region gains when a vertex moves by 1 mm."""
-    return np.array(
-        [vertex_area_vectors(surface.points, surface.boundary([name])) / (1000 * ml) for name, ml in volumes_ml.items()]
-    )
+    """The (regions, V, 3) shares of its volume that each region gains when a vertex moves by 1 mm."""
+    slopes = []
+    for region, volume_ml in volumes_ml.items():
+        areas_mm2 = vertex_area_vectors(surface.points, surface.boundary([region]))
+        slopes.append(areas_mm2 / (_MM3_PER_ML * volume_ml))
+    return np.array(slopes)

@@ -6,39 +6,65 @@ import numpy as np
 from scipy import ndimage
 
 from ...geometry.grid import Grid
-from ...runtime.arrays import Array
+from ...runtime.arrays import Array, Points, Voxels
 from . import morphology
 
 _WARP_STRIDE = 5  # voxels between the points at which a warp is evaluated
 _LARGEST_VOID = 0.002  # of the organ: a smaller pocket of air is filled
 
-# A mask for each label from 1 on, their grid, and the map from the mean's space to that grid's.
-Voter = tuple[Sequence[Array], Grid, Callable[[Array], Array]]
+type Warp = Callable[[Points], Points]
+# A subject's mask for each label from 1 on, their grid, and the warp from the mean's space to that grid's.
+type Voter = tuple[Sequence[Voxels], Grid, Warp]
 
 
 def votes_on(grid: Grid, voters: Iterable[Voter], count: int) -> Array:
-    """(count + 1, *shape): how many subjects have each label at each voxel."""
+    """The (count + 1, X, Y, Z) numbers of subjects that have each label at each voxel. Label 0 is the outside."""
     votes = np.zeros((count + 1, *grid.shape), np.float32)
-    sparse = np.indices([size // _WARP_STRIDE + 2 for size in grid.shape]).transpose(1, 2, 3, 0) * _WARP_STRIDE
-    for masks, own_grid, warp in voters:
-        indices = own_grid.to_indices(warp(grid.to_space(sparse.reshape(-1, 3)))).T.reshape(3, *sparse.shape[:3])
-        for axis, size in enumerate(grid.shape, start=1):
-            below, share = np.divmod(np.arange(size), _WARP_STRIDE)
-            share = np.expand_dims(share / _WARP_STRIDE, [other for other in range(4) if other != axis]).astype("f4")
-            indices = indices.astype("f4", copy=False)
-            indices = indices.take(below, axis) * (1 - share) + indices.take(below + 1, axis) * share
-        labels = np.select(list(masks), np.arange(1, count + 1, dtype=np.uint8), np.uint8(0))
-        sampled = ndimage.map_coordinates(labels, indices, order=0, mode="grid-constant")
-        for label, own in enumerate(votes):
-            own += sampled == label
+    label_values = np.arange(1, count + 1, dtype=np.uint8)
+    for masks, subject_grid, warp in voters:
+        indices = _warped_indices(grid, warp, subject_grid)
+        subject_labels = np.select(list(masks), label_values, default=np.uint8(0))
+        warped_labels = ndimage.map_coordinates(subject_labels, indices, order=0, mode="grid-constant")
+        for label in range(count + 1):
+            votes[label] += warped_labels == label
     return votes
 
 
-def likeliest(votes: Array, sigma: float) -> Array:
-    """After blurring by `sigma` voxels, with each label in one piece and no small voids."""
-    labels = np.argmax([ndimage.gaussian_filter(own, sigma) for own in votes], axis=0).astype(np.uint8)
-    air = ndimage.label(labels == 0)[0]
-    settled = (air > 0) & (np.bincount(air.ravel()) > _LARGEST_VOID * np.count_nonzero(labels))[air]
+def _warped_indices(grid: Grid, warp: Warp, subject_grid: Grid) -> Array:
+    """The (3, X, Y, Z) places of `grid`'s voxels on the subject's grid.
+
+    A warp is smooth and costly, so it is evaluated at a few knots and interpolated linearly between them.
+    """
+    knot_counts = [size // _WARP_STRIDE + 2 for size in grid.shape]
+    knots = np.indices(knot_counts).transpose(1, 2, 3, 0).reshape(-1, 3) * _WARP_STRIDE
+    warped_knots = subject_grid.to_indices(warp(grid.to_space(knots)))
+    indices = warped_knots.T.reshape(3, *knot_counts).astype(np.float32)
+    for axis, size in enumerate(grid.shape, start=1):
+        indices = _interpolated_along(axis, indices, size)
+    return indices
+
+
+def _interpolated_along(axis: int, at_knots: Array, size: int) -> Array:
+    """The values at `size` voxels along one axis, from those at its knots."""
+    knot_below, voxels_past_knot = np.divmod(np.arange(size), _WARP_STRIDE)
+    other_axes = [other for other in range(at_knots.ndim) if other != axis]
+    shares = np.expand_dims(voxels_past_knot / _WARP_STRIDE, other_axes).astype(np.float32)
+    values = at_knots.take(knot_below, axis) * (1 - shares)
+    values += at_knots.take(knot_below + 1, axis) * shares
+    return values
+
+
+def likeliest(votes: Array, sigma: float) -> Voxels:
+    """The labels with most votes after blurring by `sigma` voxels, each in one piece and with no small voids."""
+    blurred = [ndimage.gaussian_filter(label_votes, sigma) for label_votes in votes]
+    labels = np.argmax(blurred, axis=0).astype(np.uint8)
+
+    air_pieces, _ = ndimage.label(labels == 0)
+    piece_sizes = np.bincount(air_pieces.ravel())
+    is_large_piece = piece_sizes > _LARGEST_VOID * np.count_nonzero(labels)
+    keeps_label = (air_pieces > 0) & is_large_piece[air_pieces]
     for label in np.unique(labels)[1:]:
-        settled |= morphology.largest_piece(labels == label)
-    return labels if settled.all() else labels[morphology.nearest(settled)[1]]
+        keeps_label |= morphology.largest_piece(labels == label)
+    if keeps_label.all():
+        return labels
+    return labels[morphology.nearest(keeps_label).voxels]

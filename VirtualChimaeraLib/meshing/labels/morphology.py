@@ -1,67 +1,110 @@
-"""Operations on label volumes with cubic voxels. Lengths are in voxels; label 0 is the outside."""
+"""Operations on label volumes with cubic voxels. Lengths are in voxels, and label 0 is the outside."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
-from ...runtime.arrays import Array
+from ...runtime.arrays import Voxels
+
+_BOX_PADDING = 2  # voxels beyond a margin, which cover its rounding and leave a layer of background
+_BLUR_REACH = 3  # standard deviations, beyond which a blur is too weak to count
+_THINNEST_POOL = 0.65  # of a wall's thickness: the radius of the ball that must fit wherever there is blood
+_NARROWEST_GAP = 0.9  # of a wall's thickness: the radius of the ball that must fit wherever there is air
+_HALO_ALLOWANCE = 0.5  # voxels added to half a wall, because distances run between the centres of voxels
+_WALL_ALLOWANCE = 0.25  # voxels added to a whole wall, for the same reason
 
 
-def _box(mask: Array, margin: float) -> tuple[slice, ...]:
-    reach = int(margin) + 2
-    return tuple(slice(max(s.start - reach, 0), s.stop + reach) for s in ndimage.find_objects(mask.view("u1"))[0])
+class Nearest(NamedTuple):
+    """For every voxel, the nearest voxel of a mask."""
+
+    distances: Voxels
+    voxels: tuple[Voxels, ...]  # its index along each axis, so that `volume[voxels]` gives the value there
 
 
-def dilated(mask: Array, radius: float) -> Array:
-    result, box = np.zeros_like(mask), _box(mask, radius)
+def _box(mask: Voxels, margin: float) -> tuple[slice, ...]:
+    """The slices around a mask. Working only within them saves most of the time."""
+    reach = int(margin) + _BOX_PADDING
+    tight_box = ndimage.find_objects(mask.view(np.uint8))[0]
+    return tuple(slice(max(span.start - reach, 0), span.stop + reach) for span in tight_box)
+
+
+def dilated(mask: Voxels, radius: float) -> Voxels:
+    box = _box(mask, margin=radius)
+    result = np.zeros_like(mask)
     result[box] = ndimage.distance_transform_edt(~mask[box]) <= radius
     return result
 
 
-def eroded(mask: Array, radius: float) -> Array:
-    result, box = np.zeros_like(mask), _box(mask, 0)
+def eroded(mask: Voxels, radius: float) -> Voxels:
+    box = _box(mask, margin=0)
+    result = np.zeros_like(mask)
     result[box] = ndimage.distance_transform_edt(mask[box]) > radius
     return result
 
 
-def largest_piece(mask: Array) -> Array:
-    pieces = ndimage.label(mask)[0]
-    return pieces == np.bincount(pieces.ravel())[1:].argmax() + 1
+def commonest_label(labels: Voxels) -> np.intp:
+    """The commonest label other than 0."""
+    counts = np.bincount(labels.ravel())
+    return counts[1:].argmax() + 1
 
 
-def opened(mask: Array, radius: float) -> Array:
+def largest_piece(mask: Voxels) -> Voxels:
+    pieces, _ = ndimage.label(mask)
+    return pieces == commonest_label(pieces)
+
+
+def opened(mask: Voxels, radius: float) -> Voxels:
     """The largest piece of `mask` that a ball of `radius` can sweep out."""
-    return dilated(largest_piece(eroded(mask, radius)), radius) & mask
+    ball_centres = largest_piece(eroded(mask, radius))
+    return dilated(ball_centres, radius) & mask
 
 
-def nearest(mask: Array) -> tuple[Array, tuple[Array, ...]]:
-    """For every voxel, the distance to `mask` and the index of its nearest voxel there."""
-    distance, indices = ndimage.distance_transform_edt(~mask, return_indices=True)
-    return distance, tuple(indices)
+def nearest(mask: Voxels) -> Nearest:
+    distances, indices = ndimage.distance_transform_edt(~mask, return_indices=True)
+    return Nearest(distances, voxels=tuple(indices))
 
 
-def smoothed(labels: Array, sigma: float) -> Array:
+def smoothed(labels: Voxels, sigma: float) -> Voxels:
     """The likeliest label after blurring each."""
-    best = ndimage.gaussian_filter((labels == 0).astype(np.float32), sigma)
     result = np.zeros_like(labels)
+    best_shares = _blurred(labels == 0, sigma)
     for label in np.unique(labels)[1:]:
-        box = _box(labels == label, 3 * sigma)
-        share = ndimage.gaussian_filter((labels[box] == label).astype(np.float32), sigma)
-        result[box][share > best[box]] = label
-        best[box] = np.maximum(best[box], share)
+        box = _box(labels == label, margin=_BLUR_REACH * sigma)
+        shares = _blurred(labels[box] == label, sigma)
+        wins = shares > best_shares[box]
+        result[box][wins] = label
+        best_shares[box] = np.maximum(best_shares[box], shares)
     return result
 
 
-def with_walls(labels: Array, pools: Sequence[int], thickness: float) -> Array:
+def _blurred(mask: Voxels, sigma: float) -> Voxels:
+    return ndimage.gaussian_filter(mask.astype(np.float32), sigma)
+
+
+def with_walls(labels: Voxels, pools: Sequence[int], thickness: float) -> Voxels:
     """Give every pool a wall at least `thickness` thick, and close the air gaps too narrow to mesh."""
-    masks = [opened(labels == pool, 0.65 * thickness) for pool in pools]
-    halos = [dilated(mask, thickness / 2 + 0.5) for mask in masks]
-    crowded = dilated(np.sum(halos, axis=0) > 1, thickness / 2)
+    blood = _separated_pools(labels, pools, thickness)
+    is_organ = (labels > 0) | dilated(blood > 0, thickness + _WALL_ALLOWANCE)
+    gap_radius = _NARROWEST_GAP * thickness
+    is_organ |= eroded(dilated(is_organ, gap_radius), gap_radius)
+    is_organ = ndimage.binary_fill_holes(is_organ)
+
+    # All of the organ that is not blood takes the label of the nearest tissue.
+    is_tissue = (labels > 0) & ~np.isin(labels, pools)
+    tissue = labels[nearest(is_tissue).voxels]
+    tissue[~is_organ] = 0
+    return np.where(blood > 0, blood, tissue)
+
+
+def _separated_pools(labels: Voxels, pools: Sequence[int], thickness: float) -> Voxels:
+    """The pools' labels alone, without thin spurs, and drawn back wherever a wall would not fit between two."""
+    masks = [opened(labels == pool, _THINNEST_POOL * thickness) for pool in pools]
+    halos = [dilated(mask, thickness / 2 + _HALO_ALLOWANCE) for mask in masks]
+    halos_overlap = np.sum(halos, axis=0) > 1
+    is_crowded = dilated(halos_overlap, thickness / 2)
     blood = np.zeros_like(labels)
     for pool, mask in zip(pools, masks, strict=True):
-        blood[mask & ~crowded] = pool
-    solid = (labels > 0) | dilated(blood > 0, thickness + 0.25)
-    solid = ndimage.binary_fill_holes(solid | eroded(dilated(solid, 0.9 * thickness), 0.9 * thickness))
-    tissue = labels[nearest((labels > 0) & ~np.isin(labels, pools))[1]]
-    return np.where(blood > 0, blood, tissue * solid)
+        blood[mask & ~is_crowded] = pool
+    return blood
