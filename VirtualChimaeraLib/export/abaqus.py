@@ -1,44 +1,77 @@
 """An Abaqus input file, which CalculiX reads too. It holds the mesh alone, to be included in the user's own deck."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from ..meshing.volume.domain import Domain
 from ..meshing.volume.volume_mesh import VolumeMesh
-from ..runtime.arrays import Array
-from .text import fields, lines, write_text
+from ..runtime.arrays import Indices
+from .text import counted_from_one, fields, lines, write_text
 
-_FACE_NUMBERS = np.array([3, 4, 2, 1])  # of the face opposite each corner
-_PER_LINE = 16  # the most entries that a data line may have
-
-
-def _listed(numbers: Array) -> str:
-    whole, rest = np.split(numbers, [len(numbers) // _PER_LINE * _PER_LINE])
-    return "".join(
-        lines(fields(a.shape[1], "%d", ", "), a) for a in (whole.reshape(-1, _PER_LINE), rest[None]) if a.size
-    )
+_FACE_NUMBERS = np.array([3, 4, 2, 1])  # Abaqus's number for the face opposite each corner
+_MOST_PER_LINE = 16  # entries that a data line may have
 
 
 def write(place: Path, mesh: VolumeMesh, domain: Domain) -> None:
-    nodes, numbers = mesh.elements.shape[1], np.arange(1, len(mesh.tags) + 1)
-    pieces = [
-        "** VirtualChimaera: millimetres, LPS\n*NODE, NSET=all_nodes\n",
-        lines("%d, %.5f, %.5f, %.5f", np.arange(1, len(mesh.points) + 1), mesh.points),
-        f"*ELEMENT, TYPE=C3D{nodes}, ELSET=all_elements\n",
-        lines(fields(nodes + 1, "%d", ", "), numbers, mesh.elements + 1),
-    ]
-    for name, tag in mesh.regions.items():
-        own = numbers[mesh.tags == tag]
-        pieces.append(f"*ELSET, ELSET={name}, GENERATE\n{own[0]}, {own[-1]}, 1\n")
-    for name, (elements, sides) in mesh.surfaces.items():
-        pieces += [f"*NSET, NSET={name}_nodes\n", _listed(np.unique(mesh.faces(name)) + 1)]
-        pieces += [f"*SURFACE, NAME={name}, TYPE=ELEMENT\n", lines("%d, S%d", elements + 1, _FACE_NUMBERS[sides])]
-    if (own := mesh.has_fibres).any():
-        pieces += [
-            "*DISTRIBUTION TABLE, NAME=two_axes\nCOORD3D, COORD3D\n",
-            "*DISTRIBUTION, NAME=fibre_axes, LOCATION=ELEMENT, TABLE=two_axes\n, 1., 0., 0., 0., 1., 0.\n",
-            lines(f"%d, {fields(6, '%.6f', ', ')}", numbers[own], mesh.frames()[own]),
-            "*ORIENTATION, NAME=fibres\nfibre_axes\n",
-        ]
-    write_text(place.with_name(f"{place.name}.inp"), *pieces)
+    write_text(
+        place.with_name(f"{place.name}.inp"),
+        "** VirtualChimaera: millimetres, LPS\n",
+        *_nodes(mesh),
+        *_elements(mesh),
+        *_surfaces(mesh),
+        *_orientation(mesh),
+    )
+
+
+def _nodes(mesh: VolumeMesh) -> Iterator[str]:
+    yield "*NODE, NSET=all_nodes\n"
+    yield lines("%d, %.5f, %.5f, %.5f", counted_from_one(mesh.points), mesh.points)
+
+
+def _elements(mesh: VolumeMesh) -> Iterator[str]:
+    """All elements, and a set for each region. A set is a range, because the elements are sorted by region."""
+    nodes_per_element = mesh.elements.shape[1]
+    numbers = counted_from_one(mesh.elements)
+    yield f"*ELEMENT, TYPE=C3D{nodes_per_element}, ELSET=all_elements\n"
+    yield lines(_whole_numbers(1 + nodes_per_element), numbers, mesh.elements + 1)
+    for region, tag in mesh.regions.items():
+        in_region = numbers[mesh.tags == tag]
+        yield f"*ELSET, ELSET={region}, GENERATE\n"
+        yield f"{in_region[0]}, {in_region[-1]}, 1\n"
+
+
+def _surfaces(mesh: VolumeMesh) -> Iterator[str]:
+    for name, surface in mesh.surfaces.items():
+        yield f"*NSET, NSET={name}_nodes\n"
+        yield from _data_lines(np.unique(mesh.faces(name)) + 1)
+        yield f"*SURFACE, NAME={name}, TYPE=ELEMENT\n"
+        yield lines("%d, S%d", surface.elements + 1, _FACE_NUMBERS[surface.sides])
+
+
+def _orientation(mesh: VolumeMesh) -> Iterator[str]:
+    has_fibres = mesh.has_fibres
+    if not has_fibres.any():
+        return
+    numbers = counted_from_one(mesh.elements)
+    two_axes = fields(6, "%.6f", ", ")
+    yield "*DISTRIBUTION TABLE, NAME=two_axes\nCOORD3D, COORD3D\n"
+    yield "*DISTRIBUTION, NAME=fibre_axes, LOCATION=ELEMENT, TABLE=two_axes\n"
+    yield ", 1., 0., 0., 0., 1., 0.\n"  # This line serves every element that is not listed.
+    yield lines(f"%d, {two_axes}", numbers[has_fibres], mesh.frames()[has_fibres])
+    yield "*ORIENTATION, NAME=fibres\nfibre_axes\n"
+
+
+def _data_lines(numbers: Indices) -> Iterator[str]:
+    """The numbers on as many full lines as they fill, and the rest on a shorter one."""
+    on_full_lines = len(numbers) - len(numbers) % _MOST_PER_LINE
+    full_rows = numbers[:on_full_lines].reshape(-1, _MOST_PER_LINE)
+    yield lines(_whole_numbers(_MOST_PER_LINE), full_rows)
+    rest = numbers[on_full_lines:]
+    if len(rest):
+        yield lines(_whole_numbers(len(rest)), rest[None])
+
+
+def _whole_numbers(count: int) -> str:
+    return fields(count, "%d", ", ")

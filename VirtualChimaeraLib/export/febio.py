@@ -1,51 +1,95 @@
 """An FEBio file of format 4.0, with a placeholder material for each region and no loads."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from ..meshing.volume.domain import Domain
 from ..meshing.volume.volume_mesh import VolumeMesh
-from .text import fields, lines, write_text
+from .text import counted_from_one, fields, lines, write_text
 
-_PLACEHOLDER = "<density>1.05e-9</density><E>0.05</E><v>0.45</v>"  # tonnes per mm³, and MPa
+_PLACEHOLDER_MATERIAL = "<density>1.05e-9</density><E>0.05</E><v>0.45</v>"  # in tonnes per mm³, and MPa
 
 
 def write(place: Path, mesh: VolumeMesh, domain: Domain) -> None:
-    nodes, numbers = mesh.elements.shape[1], np.arange(1, len(mesh.tags) + 1)
-    pieces = [
-        '<?xml version="1.0" encoding="ISO-8859-1"?>\n<febio_spec version="4.0">\n',
-        '<Module type="solid"><units>mm-N-s</units></Module>\n<Material>\n',
-        *(
-            f'<material id="{number}" name="{name}" type="neo-Hookean">{_PLACEHOLDER}</material>\n'
-            for number, name in enumerate(mesh.regions, 1)
-        ),
-        '</Material>\n<Mesh>\n<Nodes name="all_nodes">\n',
-        lines('<node id="%d">%.5f,%.5f,%.5f</node>', np.arange(1, len(mesh.points) + 1), mesh.points),
-        "</Nodes>\n",
-    ]
-    for name, tag in mesh.regions.items():
-        own = mesh.tags == tag
-        elements = lines(f'<elem id="%d">{fields(nodes, "%d", ",")}</elem>', numbers[own], mesh.elements[own] + 1)
-        pieces.append(f'<Elements type="tet{nodes}" name="{name}">\n{elements}</Elements>\n')
+    write_text(
+        place.with_name(f"{place.name}.feb"),
+        '<?xml version="1.0" encoding="ISO-8859-1"?>\n',
+        '<febio_spec version="4.0">\n',
+        '<Module type="solid"><units>mm-N-s</units></Module>\n',
+        *_materials(mesh),
+        "<Mesh>\n",
+        *_nodes(mesh),
+        *_elements(mesh),
+        *_surfaces(mesh),
+        "</Mesh>\n",
+        *_domains(mesh),
+        *_material_axes(mesh),
+        "</febio_spec>\n",
+    )
+
+
+def _materials(mesh: VolumeMesh) -> Iterator[str]:
+    yield "<Material>\n"
+    for number, region in enumerate(mesh.regions, start=1):
+        yield f'<material id="{number}" name="{region}" type="neo-Hookean">{_PLACEHOLDER_MATERIAL}</material>\n'
+    yield "</Material>\n"
+
+
+def _nodes(mesh: VolumeMesh) -> Iterator[str]:
+    yield '<Nodes name="all_nodes">\n'
+    yield lines('<node id="%d">%.5f,%.5f,%.5f</node>', counted_from_one(mesh.points), mesh.points)
+    yield "</Nodes>\n"
+
+
+def _elements(mesh: VolumeMesh) -> Iterator[str]:
+    nodes_per_element = mesh.elements.shape[1]
+    node_list = fields(nodes_per_element, "%d", ",")
+    numbers = counted_from_one(mesh.elements)
+    for region, tag in mesh.regions.items():
+        in_region = mesh.tags == tag
+        yield f'<Elements type="tet{nodes_per_element}" name="{region}">\n'
+        yield lines(f'<elem id="%d">{node_list}</elem>', numbers[in_region], mesh.elements[in_region] + 1)
+        yield "</Elements>\n"
+
+
+def _surfaces(mesh: VolumeMesh) -> Iterator[str]:
     for name in mesh.surfaces:
         faces = mesh.faces(name) + 1
-        kind = f"tri{faces.shape[1]}"
-        listed = lines(
-            f'<{kind} id="%d">{fields(faces.shape[1], "%d", ",")}</{kind}>', np.arange(1, len(faces) + 1), faces
-        )
-        pieces.append(f'<NodeSet name="{name}_nodes">{",".join(map(str, np.unique(faces).tolist()))}</NodeSet>\n')
-        pieces.append(f'<Surface name="{name}">\n{listed}</Surface>\n')
-    pieces += ["</Mesh>\n<MeshDomains>\n", *(f'<SolidDomain name="{name}" mat="{name}"/>\n' for name in mesh.regions)]
-    pieces.append("</MeshDomains>\n")
-    if mesh.coordinates:
-        pieces.append("<MeshData>\n")
-        frames, vector = mesh.frames(), fields(3, "%.6f", ",")
-        for name, tag in mesh.regions.items():
-            if mesh.has_fibres[own := mesh.tags == tag].any():
-                axes = lines(
-                    f'<elem lid="%d"><a>{vector}</a><d>{vector}</d></elem>', np.arange(1, own.sum() + 1), frames[own]
-                )
-                pieces.append(f'<ElementData type="mat_axis" elem_set="{name}">\n{axes}</ElementData>\n')
-        pieces.append("</MeshData>\n")
-    write_text(place.with_name(f"{place.name}.feb"), *pieces, "</febio_spec>\n")
+        nodes = np.unique(faces).tolist()
+        listed_nodes = ",".join(map(str, nodes))
+        yield f'<NodeSet name="{name}_nodes">{listed_nodes}</NodeSet>\n'
+
+        nodes_per_face = faces.shape[1]
+        face_type = f"tri{nodes_per_face}"
+        node_list = fields(nodes_per_face, "%d", ",")
+        yield f'<Surface name="{name}">\n'
+        yield lines(f'<{face_type} id="%d">{node_list}</{face_type}>', counted_from_one(faces), faces)
+        yield "</Surface>\n"
+
+
+def _domains(mesh: VolumeMesh) -> Iterator[str]:
+    yield "<MeshDomains>\n"
+    for region in mesh.regions:
+        yield f'<SolidDomain name="{region}" mat="{region}"/>\n'
+    yield "</MeshDomains>\n"
+
+
+def _material_axes(mesh: VolumeMesh) -> Iterator[str]:
+    """The fibre and the sheet of each element. Here FEBio counts the elements anew in each region."""
+    if not mesh.coordinates:
+        return
+    frames = mesh.frames()
+    has_fibres = mesh.has_fibres
+    vector = fields(3, "%.6f", ",")
+    pattern = f'<elem lid="%d"><a>{vector}</a><d>{vector}</d></elem>'
+    yield "<MeshData>\n"
+    for region, tag in mesh.regions.items():
+        in_region = mesh.tags == tag
+        if has_fibres[in_region].any():
+            region_frames = frames[in_region]
+            yield f'<ElementData type="mat_axis" elem_set="{region}">\n'
+            yield lines(pattern, counted_from_one(region_frames), region_frames)
+            yield "</ElementData>\n"
+    yield "</MeshData>\n"

@@ -10,20 +10,52 @@ from ..geometry.mesh import RegionMesh, area_vectors, unit
 from ..geometry.rasterise import enclosed
 from ..geometry.similarity import radius_of
 from ..meshing.volume.domain import Domain
-from ..runtime.arrays import Array
+from ..runtime.arrays import Point, Points, Triangles
 from .options import Options
 from .text import lines, write_text
 
-_CELL = 0.055  # of the heart's radius: the background mesh, which is halved at the surface
-_FACET = "facet normal %.6f %.6f %.6f\nouter loop\n" + "vertex %.9g %.9g %.9g\n" * 3 + "endloop\nendfacet"
-_FIXED = {
-    "controlDict": "application snappyHexMesh;\nstartFrom latestTime;\nstopAt endTime;\nendTime 1;\ndeltaT 1;\n"
-    "writeControl timeStep;\nwriteInterval 1;\nwritePrecision 9;\n",
-    "fvSchemes": "ddtSchemes {}\ngradSchemes {}\ndivSchemes {}\nlaplacianSchemes {}\ninterpolationSchemes {}\n"
-    "snGradSchemes {}\n",
-    "fvSolution": "",
-}
-_SNAPPY = """castellatedMesh true;
+_MM_PER_METRE = 1000
+_CELL = 0.055  # of the heart's radius: a cell of the background mesh, which is halved at the surface
+_MARGIN = 0.1  # of the heart's radius: how far the background mesh reaches beyond the blood
+_OFF_CENTRE = 0.2  # of a cell: a location must avoid a cell's centre, which becomes a corner when the cell is halved
+
+# A unit cube's corners, in the order of blockMesh.
+_BLOCK_CORNERS = np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0], [0, 0, 1], [1, 0, 1], [1, 1, 1], [0, 1, 1]])
+
+_STL_FACET = """facet normal %.6f %.6f %.6f
+outer loop
+vertex %.9g %.9g %.9g
+vertex %.9g %.9g %.9g
+vertex %.9g %.9g %.9g
+endloop
+endfacet"""
+
+_CONTROL = """application snappyHexMesh;
+startFrom latestTime;
+stopAt endTime;
+endTime 1;
+deltaT 1;
+writeControl timeStep;
+writeInterval 1;
+writePrecision 9;
+"""
+
+_SCHEMES = """ddtSchemes {}
+gradSchemes {}
+divSchemes {}
+laplacianSchemes {}
+interpolationSchemes {}
+snGradSchemes {}
+"""
+
+_BLOCK_MESH = """vertices
+(
+{corners});
+blocks (hex (0 1 2 3 4 5 6 7) ({cell_counts}) simpleGrading (1 1 1));
+boundary ();
+"""
+
+_SNAPPY_HEX_MESH = """castellatedMesh true;
 snap true;
 addLayers false;
 geometry {{ blood.stl {{ type triSurfaceMesh; name blood; regions {{
@@ -54,63 +86,95 @@ mergeTolerance 1e-6;
 
 
 def write(place: Path, heart: RegionMesh, domain: Domain, options: Options) -> None:
-    metres, patches = heart.points.astype(float) / 1000, _patches(heart, domain)
-    solids = []
-    for name, own in patches.items():
-        facets = lines(_FACET, unit(area_vectors(heart.points, own)), metres[own].reshape(-1, 9))
-        solids.append(f"solid {name}\n{facets}endsolid {name}\n")
-    write_text(place / "constant" / "triSurface" / "blood.stl", *solids)
+    patches = _patches(heart, domain)
+    _write_stl(place / "constant" / "triSurface" / "blood.stl", heart.points, patches)
 
-    blood = np.concatenate(list(patches.values()))
-    grid = Grid.around(heart.points[np.unique(blood)], _CELL * radius_of(heart.points), 0.1 * radius_of(heart.points))
-    corners = grid.to_space(
-        np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0], [0, 0, 1], [1, 0, 1], [1, 1, 1], [0, 1, 1]]) * grid.shape
-        - 0.5
-    )
-    cells = " ".join(map(str, grid.shape))
-    # Off the cells' centres, which become corners when they are halved.
-    inside = [
-        (pool, _deepest(heart, pool, grid) + 0.2 * grid.spacing_mm)
-        for pool in domain.regions
-        if pool in domain.anatomy.pools
-    ]
-    dictionaries = _FIXED | {
-        "blockMeshDict": f"vertices\n(\n{lines('(%.6f %.6f %.6f)', corners / 1000)});\n"
-        f"blocks (hex (0 1 2 3 4 5 6 7) ({cells}) simpleGrading (1 1 1));\nboundary ();\n",
-        "snappyHexMeshDict": _SNAPPY.format(
-            names="\n".join(f"    {name} {{ name {name}; }}" for name in patches),
-            openings="\n".join(
-                f"        {name} {{ level (1 1); patchInfo {{ type patch; }} }}"
-                for name in patches
-                if not name.startswith("wall")
-            ),
-            locations="\n".join(
-                f"    {'// ' * bool(index)}locationInMesh ({x:.6f} {y:.6f} {z:.6f}); // the circuit of {pool}"
-                for index, (pool, point) in enumerate(inside)
-                for x, y, z in [point / 1000]
-            ),
-        ),
+    grid = _background_grid(heart, patches)
+    pools = [region for region in domain.regions if region in domain.anatomy.pools]
+    locations = {pool: _location_in(pool, heart, grid) for pool in pools}
+    dictionaries = {
+        "controlDict": _CONTROL,
+        "fvSchemes": _SCHEMES,
+        "fvSolution": "",
+        "blockMeshDict": _block_mesh(grid),
+        "snappyHexMeshDict": _snappy_hex_mesh(list(patches), locations),
     }
     for name, text in dictionaries.items():
-        write_text(
-            place / "system" / name,
-            f"FoamFile {{ version 2.0; format ascii; class dictionary; object {name}; }}\n",
-            text,
-        )
+        header = f"FoamFile {{ version 2.0; format ascii; class dictionary; object {name}; }}\n"
+        write_text(place / "system" / name, header, text)
 
 
-def _patches(heart: RegionMesh, domain: Domain) -> dict[str, Array]:
-    """Outward triangles, by names that begin with inlet, outlet or wall."""
-    own, across = np.concatenate([heart.inside, heart.outside]), np.concatenate([heart.outside, heart.inside])
-    triangles, outer = np.concatenate([heart.triangles, heart.triangles[:, ::-1]]), ~domain.chosen[across]
+def _patches(heart: RegionMesh, domain: Domain) -> dict[str, Triangles]:
+    """The domain's outward triangles, under names that begin with inlet, outlet or wall."""
+    # Each triangle is taken from both its sides, and a side is kept if it looks out of the domain.
+    triangles = np.concatenate([heart.triangles, heart.triangles[:, ::-1]])
+    behind = np.concatenate([heart.inside, heart.outside])
+    across = np.concatenate([heart.outside, heart.inside])
+    looks_out = ~domain.chosen[across]
+    triangles = triangles[looks_out]
+    behind = behind[looks_out]
+    across = across[looks_out]
+
     patches = {}
-    for name, faces in domain.surfaces(own[outer], across[outer]).items():
-        kind = domain.flow_through(heart.regions[across[outer][faces[0]]])
-        patches[f"{kind}_{name.removesuffix(f'_{kind}')}"] = triangles[outer][faces]
+    for name, faces in domain.surfaces(behind, across).items():
+        neighbour = heart.regions[across[faces[0]]]
+        role = domain.flow_through(neighbour)
+        stem = name.removesuffix(f"_{role}")
+        patches[f"{role}_{stem}"] = triangles[faces]
     return dict(sorted(patches.items()))
 
 
-def _deepest(heart: RegionMesh, pool: str, grid: Grid) -> Array:
-    inside = enclosed(heart.points, heart.boundary([pool]), grid)
-    depth = ndimage.distance_transform_cdt(inside)
-    return grid.to_space(np.array(np.unravel_index(depth.argmax(), grid.shape)))
+def _write_stl(path: Path, points_mm: Points, patches: dict[str, Triangles]) -> None:
+    """The file is text, because only that kind of STL can name its patches."""
+    points_m = points_mm.astype(float) / _MM_PER_METRE
+    solids = []
+    for name, triangles in patches.items():
+        normals = unit(area_vectors(points_mm, triangles))
+        corners_m = points_m[triangles].reshape(-1, 9)
+        facets = lines(_STL_FACET, normals, corners_m)
+        solids.append(f"solid {name}\n{facets}endsolid {name}\n")
+    write_text(path, *solids)
+
+
+def _background_grid(heart: RegionMesh, patches: dict[str, Triangles]) -> Grid:
+    blood_vertices = np.unique(np.concatenate(list(patches.values())))
+    radius_mm = radius_of(heart.points)
+    return Grid.around(heart.points[blood_vertices], spacing_mm=_CELL * radius_mm, margin_mm=_MARGIN * radius_mm)
+
+
+def _location_in(pool: str, heart: RegionMesh, grid: Grid) -> Point:
+    """A point deep in the pool, which tells snappyHexMesh which side of the surface to keep."""
+    is_inside = enclosed(heart.points, heart.boundary([pool]), grid)
+    depths = ndimage.distance_transform_cdt(is_inside)
+    deepest_cell = np.array(np.unravel_index(depths.argmax(), grid.shape))
+    return grid.to_space(deepest_cell) + _OFF_CENTRE * grid.spacing_mm
+
+
+def _block_mesh(grid: Grid) -> str:
+    corner_indices = _BLOCK_CORNERS * grid.shape - 0.5  # A whole index is the centre of a cell.
+    corners_m = grid.to_space(corner_indices) / _MM_PER_METRE
+    corner_lines = lines("(%.6f %.6f %.6f)", corners_m)
+    cell_counts = " ".join(map(str, grid.shape))
+    return _BLOCK_MESH.format(corners=corner_lines, cell_counts=cell_counts)
+
+
+def _snappy_hex_mesh(patch_names: list[str], locations_mm: dict[str, Point]) -> str:
+    name_lines = []
+    opening_lines = []
+    for name in patch_names:
+        name_lines.append(f"    {name} {{ name {name}; }}")
+        if not name.startswith("wall"):
+            opening_lines.append(f"        {name} {{ level (1 1); patchInfo {{ type patch; }} }}")
+
+    # Only one location can be in force. The others are comments, for a user who wants another circuit.
+    location_lines = []
+    for index, pool in enumerate(locations_mm):
+        x, y, z = locations_mm[pool] / _MM_PER_METRE
+        prefix = "" if index == 0 else "// "
+        location_lines.append(f"    {prefix}locationInMesh ({x:.6f} {y:.6f} {z:.6f}); // the circuit of {pool}")
+
+    return _SNAPPY_HEX_MESH.format(
+        names="\n".join(name_lines),
+        openings="\n".join(opening_lines),
+        locations="\n".join(location_lines),
+    )

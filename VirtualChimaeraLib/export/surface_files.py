@@ -12,47 +12,71 @@ import numpy as np
 from ..geometry.mesh import RegionMesh, area_vectors, compacted, unit
 from ..geometry.vtk_xml import write_mesh
 from ..meshing.volume.domain import Domain
-from ..runtime.arrays import Array
+from ..runtime.arrays import Points, Triangles
 from .options import Options
 from .text import lines
 
 _TITLE = "VirtualChimaera, millimetres. SPACE=LPS"
+_STL_HEADER_BYTES = 80
+_STL_FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
+_PLY_FACE = np.dtype([("count", "u1"), ("corners", "<i4", 3)])
 
 
 def write_vtp(place: Path, heart: RegionMesh, domain: Domain, options: Options) -> None:
     write_mesh(place.with_name(f"{place.name}.vtp"), heart)
 
 
-def _stl(points: Array, triangles: Array) -> bytes:
-    facets = np.zeros(len(triangles), [("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
-    facets["normal"], facets["corners"] = unit(area_vectors(points, triangles)), points[triangles]
-    return _TITLE.ljust(80).encode() + len(facets).to_bytes(4, "little") + facets.tobytes()
+def write_stl(place: Path, heart: RegionMesh, domain: Domain, options: Options) -> None:
+    _write_each_region(place, heart, domain, suffix=".stl", encode=_as_stl)
 
 
-def _ply(points: Array, triangles: Array) -> bytes:
-    faces = np.zeros(len(triangles), [("count", "u1"), ("corners", "<i4", 3)])
-    faces["count"], faces["corners"] = 3, triangles
+def write_ply(place: Path, heart: RegionMesh, domain: Domain, options: Options) -> None:
+    _write_each_region(place, heart, domain, suffix=".ply", encode=_as_ply)
+
+
+def write_obj(place: Path, heart: RegionMesh, domain: Domain, options: Options) -> None:
+    _write_each_region(place, heart, domain, suffix=".obj", encode=_as_obj)
+
+
+def _write_each_region(
+    place: Path, heart: RegionMesh, domain: Domain, *, suffix: str, encode: Callable[[Points, Triangles], bytes]
+) -> None:
+    place.mkdir(exist_ok=True)
+    for region in domain.regions:
+        points, triangles = compacted(heart.points, heart.boundary([region]))
+        file = place / f"{region}{suffix}"
+        file.write_bytes(encode(points, triangles))
+
+
+def _as_stl(points: Points, triangles: Triangles) -> bytes:
+    facets = np.zeros(len(triangles), _STL_FACET)
+    facets["normal"] = unit(area_vectors(points, triangles))
+    facets["corners"] = points[triangles]
+    header = _TITLE.ljust(_STL_HEADER_BYTES).encode()
+    facet_count = len(facets).to_bytes(length=4, byteorder="little")
+    return header + facet_count + facets.tobytes()
+
+
+def _as_ply(points: Points, triangles: Triangles) -> bytes:
+    faces = np.zeros(len(triangles), _PLY_FACE)
+    faces["count"] = 3
+    faces["corners"] = triangles
     header = (
-        f"ply\nformat binary_little_endian 1.0\ncomment {_TITLE}\nelement vertex {len(points)}\n"
-        "property float x\nproperty float y\nproperty float z\n"
-        f"element face {len(faces)}\nproperty list uchar int vertex_indices\nend_header\n"
+        "ply\n"
+        "format binary_little_endian 1.0\n"
+        f"comment {_TITLE}\n"
+        f"element vertex {len(points)}\n"
+        "property float x\n"
+        "property float y\n"
+        "property float z\n"
+        f"element face {len(faces)}\n"
+        "property list uchar int vertex_indices\n"
+        "end_header\n"
     )
     return header.encode() + points.astype("<f4").tobytes() + faces.tobytes()
 
 
-def _obj(points: Array, triangles: Array) -> bytes:
-    return f"# {_TITLE}\n{lines('v %.9g %.9g %.9g', points)}{lines('f %d %d %d', triangles + 1)}".encode()
-
-
-def _by_region(encode: Callable[[Array, Array], bytes]) -> Callable[[Path, RegionMesh, Domain, Options], None]:
-    def write(place: Path, heart: RegionMesh, domain: Domain, options: Options) -> None:
-        place.mkdir(exist_ok=True)
-        for region in domain.regions:
-            (place / f"{region}.{options.format}").write_bytes(
-                encode(*compacted(heart.points, heart.boundary([region])))
-            )
-
-    return write
-
-
-write_stl, write_ply, write_obj = map(_by_region, (_stl, _ply, _obj))
+def _as_obj(points: Points, triangles: Triangles) -> bytes:
+    vertex_lines = lines("v %.9g %.9g %.9g", points)
+    face_lines = lines("f %d %d %d", triangles + 1)
+    return f"# {_TITLE}\n{vertex_lines}{face_lines}".encode()

@@ -2,11 +2,10 @@
 
 import shutil
 import uuid
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,12 +15,13 @@ from .. import __version__
 from ..anatomy.atlas import ATLAS_FILE, Atlas, load_atlas
 from ..anatomy.measurements import ruler_of
 from ..anatomy.untangle import untangler_of
-from ..export.options import FORMATS, Options
+from ..export.heart_writer import HeartWriter, WrittenHeart
+from ..export.manifest import MANIFEST_FILE, HeartEntry, Manifest
+from ..export.options import FORMATS, Format, Options
 from ..geometry.mesh import RegionMesh
-from ..geometry.similarity import mirror_image, radius_of
+from ..geometry.similarity import radius_of
 from ..geometry.validity import faults
 from ..meshing.volume.domain import Domain
-from ..runtime.archive import write_description
 from ..runtime.arrival import move_into
 from ..runtime.errors import InputError
 from ..runtime.files import file_stem
@@ -33,19 +33,20 @@ from ..runtime.workers import Workers
 from ..store.format_1 import exported_files
 from ..store.on_atlas import OnAtlas, read_placement
 
-MARKER = "manifest.json"
-_TEMPLATE = "template.npz"
-_HEARTS_PER_WORKER = {True: 6, False: 60}  # with tetrahedra, and without; fewer do not repay starting a process
-_HEARTS_FOR_SIZE = 20
-_TO_MIRRORED_SCAN = np.diag([*mirror_image(np.ones(3)), 1]).tolist()
-
-Figures = dict[str, Any]
+_TEMPLATE_FILE = "template.npz"
+_VOLUMES_PER_WORKER = 6  # fewer volume meshes or label maps do not repay starting a process
+_SURFACES_PER_WORKER = 60  # likewise, for hearts that are written as surfaces
+_HEARTS_FOR_SIZE = 20  # are enough to tell how large a cohort's hearts are
+_ANGLE_UNITS = {"helix_deg": "degree", "rotational": "radian"}
+_CRASH_REASON = "meshing it stopped the worker. Try a longer edge."
 
 
 @dataclass(frozen=True)
-class _Order:
+class _Job:
+    """What all the tasks of one export share."""
+
     source: Path
-    scratch: Path
+    template_file: Path
     options: Options
     token: str  # so that a worker which outlives one export does not take the next for it
 
@@ -55,6 +56,21 @@ class _Task(NamedTuple):
     file: Path
     checksum: int | None  # of the file as it was written, if that is known
     folder: Path  # for this heart alone, so that one that fails leaves nothing behind
+
+
+class _Success(NamedTuple):
+    written: WrittenHeart
+    measurements: dict[str, float]  # empty unless the heart had to be measured again
+
+
+@dataclass
+class _Outcome:
+    """What became of the hearts of one export. The dictionaries are by heart."""
+
+    entries: dict[str, HeartEntry] = field(default_factory=dict)
+    failed: dict[str, str] = field(default_factory=dict)
+    remeasured: dict[str, dict[str, float]] = field(default_factory=dict)
+    surfaces: set[str] = field(default_factory=set)
 
 
 def export(
@@ -70,153 +86,178 @@ def export(
     progress: Progress = console,
     **given: Any,
 ) -> Path:
-    """The other options are the fields of `Options`. A heart that fails is named, and the rest are written."""
+    """Write the hearts in `files` to the folder `out`, with a manifest and a copy of their `table`.
+
+    The other options are the fields of `Options`. A heart that fails is named, and the rest are written.
+    """
     options = Options.of(format, given)
-    kind, domain = FORMATS[options.format], Domain(source.atlas.anatomy, options.tissue, options.extent)
+    domain = Domain(source.atlas.anatomy, options.tissue, options.extent)
     if not files:
         raise InputError(f"{source.path}: has nothing usable to export. See its table.")
     if options.grid:
         from ..inputs.images import read_grid
 
-        read_grid(options.grid)
-    worthwhile = len(files) // _HEARTS_PER_WORKER[kind.is_solid or "grid" in kind.options]
+        read_grid(options.grid)  # An unreadable image is refused once, before any work.
+
+    worthwhile_workers = len(files) // _hearts_per_worker(FORMATS[options.format])
     with (
-        result_folder(Path(out), MARKER, overwrite, exported_files, progress=progress) as draft,
-        Workers(workers, worthwhile, scheduler, progress) as pool,
+        result_folder(Path(out), MANIFEST_FILE, overwrite, exported_files, progress=progress) as draft,
+        Workers(workers, worthwhile_workers, scheduler, progress) as pool,
     ):
         scratch = draft.with_name(SCRATCH)
         scratch.mkdir()
+        job = _Job(source.path, scratch / _TEMPLATE_FILE, options, token=uuid.uuid4().hex)
         if options.edge_mm:
             progress(Update(f"Meshing the atlas at {options.edge_mm:g} mm"))
-            _make_template(source, files, domain, options.edge_mm, scratch / _TEMPLATE)
-        checksums = read_ledger(source.path)
-        tasks = [
-            _Task(name, file, checksums.get(file.relative_to(source.path).as_posix()), scratch / str(number))
-            for number, (name, file) in enumerate(files.items())
-        ]
-        work = partial(_export_one, _Order(source.path, scratch, options, uuid.uuid4().hex))
-        results = pool.map(work, tasks, lambda _: "meshing it stopped the worker. Try a longer edge.")
-        written, failed = _collected(zip(tasks, results, strict=True), draft / "hearts", len(tasks), progress)
-        remeasured = {name: own for name, figures in written.items() if (own := figures.pop("measurements", None))}
+            _make_template(source, files, domain, options.edge_mm, job.template_file)
+
+        tasks = _tasks(source.path, files, scratch)
+        results = pool.map(partial(_export_one, job), tasks, lambda _: _CRASH_REASON)
+        meter = Meter("Exporting", len(tasks), progress)
+        outcome = _collect(meter.over(zip(tasks, results, strict=True)), draft / "hearts")
+        _check_that_any_was_written(outcome)
         if table:
-            _write_table(table, draft / table.name, failed, remeasured)
-        write_description(draft / MARKER, "export", _manifest(options, domain, written) | {"failed": failed})
-    _report(written, failed, progress)
+            _write_table(table, draft / table.name, outcome)
+        _manifest(options, domain, outcome).save(draft)
+    _report(outcome, progress)
     return Path(out)
 
 
-def _collected(
-    results: Iterable[tuple[_Task, Figures | str]], folder: Path, count: int, progress: Progress
-) -> tuple[dict[str, Figures], dict[str, str]]:
-    """Move each finished heart's files into `folder`. Returns their figures, and why the others failed."""
+def _hearts_per_worker(format: Format) -> int:
+    if format.is_solid or format.is_label_map:
+        return _VOLUMES_PER_WORKER
+    return _SURFACES_PER_WORKER
+
+
+def _make_template(source: OnAtlas, files: Mapping[str, Path], domain: Domain, edge_mm: float, path: Path) -> None:
+    """Mesh the atlas so that the edges are `edge_mm` long in a heart of the median size."""
+    from ..meshing.volume.template import Template
+
+    radii_mm = []
+    for file in list(files.values())[:_HEARTS_FOR_SIZE]:
+        with suppress(InputError):  # An unreadable heart is reported when its turn comes.
+            heart = source.read_heart(file)
+            radii_mm.append(radius_of(heart.points))
+    relative_size = 1.0
+    if radii_mm:
+        relative_size = float(np.median(radii_mm)) / source.atlas.radius_mm
+    template = Template.at_edge(source.atlas, domain, edge_mm / relative_size)
+    template.save(path)
+
+
+def _tasks(source: Path, files: Mapping[str, Path], scratch: Path) -> list[_Task]:
+    checksums = read_ledger(source)
+    tasks = []
+    for number, (name, file) in enumerate(files.items()):
+        checksum = checksums.get(file.relative_to(source).as_posix())
+        tasks.append(_Task(name, file, checksum, folder=scratch / str(number)))
+    return tasks
+
+
+@lru_cache(maxsize=1)
+def _writer_for(job: _Job) -> HeartWriter:
+    """Each worker makes its writer once."""
+    atlas = load_atlas(job.source / ATLAS_FILE)
+    return HeartWriter(atlas, job.options, job.template_file)
+
+
+def _export_one(job: _Job, task: _Task) -> _Success | str:
+    """This runs in a worker. A text says why the heart failed."""
+    writer = _writer_for(job)
+    try:
+        heart = read_placement(task.file, writer.atlas)
+        measurements = {}
+        may_be_edited = checksum_of(task.file) != task.checksum
+        if may_be_edited:
+            _check_validity(heart, writer.atlas)
+            measurements = ruler_of(writer.atlas).measure(heart.points)
+        task.folder.mkdir(exist_ok=True)
+        written = writer.write(task.folder / file_stem(task.name), heart)
+    except InputError as error:
+        return str(error).removeprefix(f"{task.file}: ")
+    return _Success(written, measurements)
+
+
+def _check_validity(heart: RegionMesh, atlas: Atlas) -> None:
+    if untangler_of(atlas).is_proved(atlas.unmirrored(heart)):
+        return
+    found = faults(heart)
+    if found:
+        raise InputError(f"it is not valid: {'; '.join(found)}. Restore it, or make it again.")
+
+
+def _collect(results: Iterable[tuple[_Task, _Success | str]], folder: Path) -> _Outcome:
+    """Move each finished heart's files into `folder`."""
     folder.mkdir()
-    written, failed = {}, {}
-    for task, result in Meter("Exporting", count, progress).over(results):
+    outcome = _Outcome()
+    for task, result in results:
         if isinstance(result, str):
-            failed[task.name] = result
-        else:
-            move_into(folder, task.folder)
-            written[task.name] = result
-    if not written:
-        name, reason = next(iter(failed.items()))
-        raise InputError(f"{name}: {reason}" + f" The other {len(failed) - 1} failed too." * (len(failed) > 1))
-    return written, failed
+            outcome.failed[task.name] = result
+            continue
+        move_into(folder, task.folder)
+        outcome.entries[task.name] = result.written.entry
+        outcome.surfaces.update(result.written.surfaces)
+        if result.measurements:
+            outcome.remeasured[task.name] = result.measurements
+    return outcome
 
 
-def _write_table(table: Path, copy: Path, failed: Collection[str], remeasured: Mapping[str, Figures]) -> None:
-    """The cohort's table, for the hearts as they were exported."""
-    if not failed and not remeasured:
+def _check_that_any_was_written(outcome: _Outcome) -> None:
+    if outcome.entries:
+        return
+    first, *others = outcome.failed
+    message = f"{first}: {outcome.failed[first]}"
+    if others:
+        message += f" The other {len(others)} failed too."
+    raise InputError(message)
+
+
+def _write_table(table: Path, copy: Path, outcome: _Outcome) -> None:
+    """Copy the cohort's table, for the hearts as they were exported."""
+    if not outcome.failed and not outcome.remeasured:
         shutil.copyfile(table, copy)
         return
     rows = []
     for row in read_table(table, ["id"]).values():
-        if (name := as_written(row["id"])) not in failed:
-            cells = {column: as_given(cell) for column, cell in row.items()}
-            measured = {column: value for column, value in remeasured.get(name, {}).items() if column in cells}
-            rows.append(cells | {"id": name} | measured)
+        name = as_written(row["id"])
+        if name in outcome.failed:
+            continue
+        cells: dict[str, Any] = {column: as_given(cell) for column, cell in row.items()}
+        cells["id"] = name
+        for column, value in outcome.remeasured.get(name, {}).items():
+            if column in cells:
+                cells[column] = value
+        rows.append(cells)
     write_table(copy, rows)
 
 
-def _report(written: Mapping[str, Figures], failed: Mapping[str, str], progress: Progress) -> None:
-    for name, reason in failed.items():
+def _manifest(options: Options, domain: Domain, outcome: _Outcome) -> Manifest:
+    format = FORMATS[options.format]
+    return Manifest(
+        version=__version__,
+        export_format=options.format,
+        length_unit=format.length_unit,
+        options={name: getattr(options, name) for name in format.options if name != "grid"},
+        regions={region: domain.anatomy.regions.index(region) for region in domain.regions},
+        surfaces=sorted(outcome.surfaces) or None,
+        angle_units=_ANGLE_UNITS if outcome.surfaces else None,
+        hearts=outcome.entries,
+        failed=outcome.failed,
+    )
+
+
+def _report(outcome: _Outcome, progress: Progress) -> None:
+    for name, reason in outcome.failed.items():
         progress(Update(f"failed: {name}: {reason}"))
-    if own := [name for name, figures in written.items() if figures.get("means") == "remeshed"]:
-        progress(Update(f"Remeshed for quality, so not sharing the connectivity: {', '.join(own)}"))
-    if count := sum(figures["mirrored"] for figures in written.values()):
-        progress(Update(f"{count} hearts are mirror images, like the scans that they lie over. Do not simulate these"))
-    elif count := sum(figures["scan_mirrored"] for figures in written.values()):
-        progress(Update(f"{count} hearts of mirrored scans were turned back. The manifest's to_scan leads to the scan"))
+    remeshed = [name for name, entry in outcome.entries.items() if entry.means == "remeshed"]
+    if remeshed:
+        progress(Update(f"Remeshed for quality, so not sharing the connectivity: {', '.join(remeshed)}"))
 
-
-def _make_template(source: OnAtlas, files: Mapping[str, Path], domain: Domain, edge_mm: float, path: Path) -> None:
-    from ..meshing.volume.template import Template
-
-    radii = []
-    for file in list(files.values())[:_HEARTS_FOR_SIZE]:
-        with suppress(InputError):  # reported when its turn comes
-            radii.append(radius_of(source.read_heart(file).points))
-    size = float(np.median(radii)) / source.atlas.radius_mm if radii else 1.0
-    Template.at_edge(source.atlas, domain, edge_mm / size).save(path)
-
-
-def _manifest(options: Options, domain: Domain, written: Mapping[str, Figures]) -> dict[str, Any]:
-    kind = FORMATS[options.format]
-    surfaces = sorted({name for figures in written.values() for name in figures.pop("surfaces", [])})
-    return {
-        "version": __version__,
-        "export_format": options.format,
-        "length_unit": kind.length_unit,
-        "coordinate_system": "LPS",
-        "options": {name: getattr(options, name) for name in kind.options if name != "grid"},
-        "regions": {name: domain.anatomy.regions.index(name) for name in domain.regions},
-        **({"surfaces": surfaces, "angle_units": {"helix_deg": "degree", "rotational": "radian"}} if surfaces else {}),
-        "hearts": written,
-    }
-
-
-@lru_cache(maxsize=1)
-def _prepared(order: _Order) -> tuple[Atlas, Callable[[Path, RegionMesh], Figures]]:
-    atlas, options = load_atlas(order.source / ATLAS_FILE), order.options
-    kind, domain = FORMATS[options.format], Domain(atlas.anatomy, options.tissue, options.extent)
-    module, _, name = kind.writer.partition(".")
-    write = getattr(import_module(f"..export.{module}", __package__), name)
-    if not kind.is_solid:
-        return atlas, lambda place, heart: write(place, heart, domain, options) or {}
-    from ..meshing.volume.mesher import Mesher
-    from ..meshing.volume.template import Template
-
-    template = Template.load(atlas, order.scratch / _TEMPLATE) if options.edge_mm else Template(atlas)
-    mesher = Mesher(template, domain, options.helix_deg, quadratic=options.order == 2)
-
-    def mesh_and_write(place: Path, heart: RegionMesh) -> Figures:
-        mesh, figures = mesher(heart)
-        write(place, mesh, domain)
-        return figures | {"shares_connectivity": figures["means"] != "remeshed", "surfaces": list(mesh.surfaces)}
-
-    return atlas, mesh_and_write
-
-
-def _export_one(order: _Order, task: _Task) -> Figures | str:
-    """Its figures, or why it failed."""
-    atlas, write = _prepared(order)
-    try:
-        heart = read_placement(task.file, atlas)
-        figures = {} if checksum_of(task.file) == task.checksum else _checked(heart, atlas)
-        scan_mirrored = atlas.is_mirrored(heart)
-        turned_back = scan_mirrored and FORMATS[order.options.format].is_for_solvers
-        if turned_back:
-            heart = atlas.placed(atlas.unmirrored(heart))
-        task.folder.mkdir(exist_ok=True)
-        figures |= write(task.folder / file_stem(task.name), heart)
-    except InputError as error:
-        return str(error).removeprefix(f"{task.file}: ")
-    figures |= {"mirrored": scan_mirrored and not turned_back, "scan_mirrored": scan_mirrored}
-    return figures | ({"to_scan": _TO_MIRRORED_SCAN} if turned_back else {})
-
-
-def _checked(heart: RegionMesh, atlas: Atlas) -> Figures:
-    """For a file that may have been edited since it was proved valid and measured."""
-    points = atlas.unmirrored(heart)
-    if not untangler_of(atlas).is_proved(points) and (found := faults(heart)):
-        raise InputError(f"it is not valid: {'; '.join(found)}. Restore it, or make it again.")
-    return {"measurements": ruler_of(atlas).measure(heart.points)}
+    mirrored = sum(entry.mirrored for entry in outcome.entries.values())
+    of_mirrored_scans = sum(entry.scan_mirrored for entry in outcome.entries.values())
+    if mirrored:
+        note = f"{mirrored} hearts are mirror images, like the scans that they lie over. Do not simulate these"
+        progress(Update(note))
+    elif of_mirrored_scans:
+        note = f"{of_mirrored_scans} hearts of mirrored scans were turned back"
+        progress(Update(f"{note}. The manifest's to_scan leads to the scan"))

@@ -119,7 +119,7 @@ def test_coordinates_run_the_stated_ways(atlas, heart):
 def test_a_sheared_heart_is_remeshed_and_says_so(remesher, atlas):
     heart = atlas.placed(atlas.mesh.points * [1, 1, 0.33])
     mesh, figures = mesher(atlas, "walls", "left")(heart)
-    assert (figures["means"], figures["elements"]) == ("remeshed", len(mesh.elements))
+    assert (figures.means, figures.elements) == ("remeshed", len(mesh.elements))
     assert_good(mesh, heart)
     assert -enclosed_ml(mesh, "lv_endocardium", "mitral_valve_lv", "aortic_valve_lv") == pytest.approx(
         heart.volumes_ml()["lv_blood"], rel=0.01
@@ -130,7 +130,7 @@ def test_walls_that_nearly_touch_do_not_cross_when_their_nodes_slide(atlas):
     model, code = vc.load_model(), np.random.default_rng([11, 135]).standard_normal((1, 64))
     heart = atlas.placed(closer_of(model.layout)(model.generator.decode(code)[0]))  # an auricle on the aorta, unfirmed
     mesh, figures = mesher(atlas)(heart)
-    assert figures["means"] == "slid"
+    assert figures.means == "slid"
     assert_good(mesh, heart)
     skin = np.concatenate([mesh.faces(name) for name in mesh.surfaces if name.endswith(("exterior", "epicardium"))])
     assert area_vectors(mesh.points, skin).sum(axis=0) == pytest.approx(0, abs=1e-6)
