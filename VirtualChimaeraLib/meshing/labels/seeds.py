@@ -55,7 +55,7 @@ class Interfaces:
                 is_free[self._crowded_by(index, radii_mm[index], tree)] = False
         return np.array(chosen)
 
-    def _crowded_by(self, sample: int, radius_mm: float, tree: KDTree) -> Indices:
+    def _crowded_by(self, sample: np.intp, radius_mm: float, tree: KDTree) -> Indices:
         """The points that are too near to a sample to become samples too."""
         centre = self.points[sample]
         near = np.array(tree.query_ball_point(centre, radius_mm))
