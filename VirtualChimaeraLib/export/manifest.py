@@ -1,6 +1,5 @@
 """What an export's manifest.json says. The fields of these records are the file's keys, in order."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,7 +28,7 @@ class HeartEntry:
 
     mirrored: bool = False  # whether the files hold a mirror image of the true heart
     scan_mirrored: bool = False  # whether the heart's scan is a mirror image
-    to_scan: Sequence[Sequence[float]] | None = optional()  # (4, 4), from a heart that was turned back to its scan
+    to_scan: list[list[float]] | None = optional()  # (4, 4), from a heart that was turned back to its scan
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,8 +39,8 @@ class Manifest:
     coordinate_system: str = "LPS"
     options: dict[str, Json]  # those that the format takes
     regions: dict[str, int]  # the tag of each region
-    surfaces: Sequence[str] | None = optional()  # of volume meshes
-    angle_units: Mapping[str, str] | None = optional()  # of volume meshes
+    surfaces: list[str] | None = optional()  # of volume meshes
+    angle_units: dict[str, str] | None = optional()  # of volume meshes
     hearts: dict[str, HeartEntry]
     failed: dict[str, str]  # why each of the other hearts was not written
 

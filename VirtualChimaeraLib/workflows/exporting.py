@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import __version__
 from ..anatomy.atlas import ATLAS_FILE, Atlas, load_atlas
 from ..anatomy.measurements import ruler_of
 from ..anatomy.untangle import untangler_of
@@ -29,9 +28,11 @@ from ..runtime.ledger import checksum_of, read_ledger
 from ..runtime.outputs import SCRATCH, result_folder
 from ..runtime.progress import Meter, Progress, Update, console
 from ..runtime.tables import as_given, as_written, read_table, write_table
+from ..runtime.version import __version__
 from ..runtime.workers import Workers
 from ..store.format_1 import exported_files
-from ..store.on_atlas import OnAtlas, read_placement
+from ..store.heart import read_heart
+from ..store.on_atlas import OnAtlas
 
 _TEMPLATE_FILE = "template.npz"
 _VOLUMES_PER_WORKER = 6  # fewer volume meshes or label maps do not repay starting a process
@@ -165,7 +166,7 @@ def _export_one(job: _Job, task: _Task) -> _Success | str:
     """This runs in a worker. A text says why the heart failed."""
     writer = _writer_for(job)
     try:
-        heart = read_placement(task.file, writer.atlas)
+        heart = read_heart(task.file, writer.atlas)
         measurements = {}
         may_be_edited = checksum_of(task.file) != task.checksum
         if may_be_edited:

@@ -30,6 +30,8 @@ def write(folder, text):
 
 def in_a_child(action):
     """Its exit status: what `action` returns, or what it leaves with."""
+    if os.name != "posix":
+        pytest.skip("it needs POSIX")
     if not (child := os.fork()):
         try:
             os._exit(action() or 0)
