@@ -1,205 +1,161 @@
-"""Kinds of measurement. Each prepares what it can from a mesh's connectivity, and works for either handedness."""
+"""Kinds of measurement. Each prepares what it can from a mesh's connectivity, and works for either handedness.
+
+A new kind needs a function in `KINDS` here, and an entry in `recipes.MEASUREMENT_KINDS` that says what it rests on.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, partial
 
 import numpy as np
-from igl import point_mesh_squared_distance
 
-from ..geometry.mesh import (
-    RegionMesh,
-    area_vectors,
-    compacted,
-    count_edges,
-    directed_edges,
-    plane_cut,
-    unit,
-    vertex_area_vectors,
-)
-from ..runtime.arrays import Array
-from .least_thickness import apical
+from ..geometry.mesh import RegionMesh, area_vectors, plane_cut, unit
+from ..runtime.arrays import Array, Indices, Point, Points
+from .recipes import Recipe, Surface, surfaces_of
+from .rims import LongAxis, Rim, circle_diameter, rim_of
+from .wall_gauges import extreme_thickness, thickness
 
-_PROBES = 120
-_TURNS = np.linspace(0, np.pi, 90, endpoint=False)
-_REACH = 0.95  # of the way from the apex to the valve: nothing beyond lies opposite the apical four fifths
+type Reader = Callable[[Points], float]  # from the positions of all the mesh's vertices to one value
+
+_MM3_PER_ML = 1000
 _CAVITY_LEVEL = 1 / 3  # of the way from the valve to the apex
 _ROOT_LEVELS = np.linspace(0.2, 0.7, 4)  # above the annulus, in its diameters
+_STRAIGHT_ANGLE_DEG = 180
 
 
-@dataclass(frozen=True, eq=False)
 class Gauge:
-    read: Callable[[Array], float]  # from (V, 3) positions
-    needs: tuple[Array, ...]  # sets of vertices; unless most of each was observed, the value is an assumption
+    """One measurement, prepared for one mesh."""
+
+    def __init__(self, mesh: RegionMesh, recipe: Recipe) -> None:
+        kind, *arguments = recipe
+        self._mesh = mesh
+        self._recipe = recipe
+        self.read = KINDS[kind](mesh, *arguments)
+
+    @cached_property
+    def needs(self) -> tuple[Indices, ...]:
+        """Sets of vertices. Unless most of each was observed, the value is an assumption."""
+        return tuple(_vertices_of(self._mesh, surface) for surface in surfaces_of(self._recipe))
 
 
-def volume(mesh: RegionMesh, region: str) -> Gauge:
+def _vertices_of(mesh: RegionMesh, surface: Surface) -> Indices:
+    if surface.is_rim:
+        return rim_of(mesh, surface.region, surface.against).vertices
+    if surface.against:
+        return np.unique(mesh.interface(surface.region, surface.against))
+    return mesh.vertices_of([surface.region])
+
+
+def volume(mesh: RegionMesh, region: str) -> Reader:
+    """In millilitres: V = |Σ p · a| / 3 over the boundary's triangles, each with a corner p and an area vector a."""
     triangles = mesh.boundary([region])
 
-    def read(points: Array) -> float:
-        return abs(float(np.vdot(points[triangles[:, 0]], area_vectors(points, triangles)))) / 3000
+    def read(points: Points) -> float:
+        first_corners = points[triangles[:, 0]]
+        flux = float(np.vdot(first_corners, area_vectors(points, triangles)))
+        return abs(flux) / (3 * _MM3_PER_ML)
 
-    return Gauge(read, (np.unique(triangles),))
-
-
-def mass(mesh: RegionMesh, region: str, grams_per_ml: float) -> Gauge:
-    tissue = volume(mesh, region)
-    return Gauge(lambda points: grams_per_ml * tissue.read(points), tissue.needs)
+    return read
 
 
-def thickness(mesh: RegionMesh, wall: str, outer: str, inner: str) -> Gauge:
-    """The median distance from the wall's one side to its other. The median ignores where walls join."""
-    side, other = mesh.interface(wall, outer), mesh.interface(wall, inner)
-    vertices = np.unique(side)
-    areas = np.linalg.norm(vertex_area_vectors(mesh.points, side), axis=1)[vertices].cumsum()
-    probes = vertices[np.searchsorted(areas, (np.arange(_PROBES) + 0.5) / _PROBES * areas[-1])]  # evenly by area
-    used, local = compacted(np.arange(len(mesh.points)), other)
+def mass(mesh: RegionMesh, region: str, grams_per_ml: float) -> Reader:
+    volume_ml = volume(mesh, region)
 
-    def read(points: Array) -> float:
-        return float(np.sqrt(np.median(point_mesh_squared_distance(points[probes], points[used], local)[0])))
+    def read(points: Points) -> float:
+        return grams_per_ml * volume_ml(points)
 
-    return Gauge(read, (vertices, used))
+    return read
 
 
-class _Depths:
-    """The distances from the vertices of one side of a ventricle's wall to the other, in its apical four fifths."""
-
-    def __init__(self, mesh: RegionMesh, wall: str, valve: str, pool: str, from_lining: bool) -> None:
-        lining = mesh.interface(wall, pool)
-        far_side = np.concatenate([mesh.interface(wall, other) for other in mesh.regions if other not in (wall, pool)])
-        start, end = (lining, far_side) if from_lining else (far_side, lining)
-        self._probes = np.unique(start[apical(mesh, valve, pool)[start]])
-        is_in_reach = apical(mesh, valve, pool, _REACH)[end].any(axis=1)
-        self._vertices, self._triangles = compacted(np.arange(len(mesh.points)), end[is_in_reach])
-        self._last = np.zeros(0), np.zeros(0)
-
-    def of(self, points: Array) -> Array:
-        """The last answer is kept, because two gauges ask in turn."""
-        last_points, distances_mm = self._last
-        if not np.array_equal(points, last_points):
-            squares = point_mesh_squared_distance(points[self._probes], points[self._vertices], self._triangles)[0]
-            distances_mm = np.sqrt(squares)
-            self._last = points.copy(), distances_mm
-        return distances_mm
+def long_axis(mesh: RegionMesh, valve: str, pool: str) -> Reader:
+    """The distance from the centre of the annulus to the farthest point of the pool."""
+    return LongAxis(mesh, valve, pool).length
 
 
-_depths_of = lru_cache(maxsize=8)(_Depths)
+def sphericity(mesh: RegionMesh, valve: str, pool: str) -> Reader:
+    """The volume V, over that of a sphere as wide as the long axis L: 6 V / (π L³)."""
+    length_mm = long_axis(mesh, valve, pool)
+    volume_ml = volume(mesh, pool)
+
+    def read(points: Points) -> float:
+        return 6 * _MM3_PER_ML * volume_ml(points) / (np.pi * length_mm(points) ** 3)
+
+    return read
 
 
-def extreme_thickness(mesh: RegionMesh, wall: str, valve: str, pool: str, sign: int) -> Gauge:
-    """The greatest (for a `sign` of 1) or least distance through a ventricle's wall, in its apical four fifths."""
-    outwards = _depths_of(mesh, wall, valve, pool, True)
-    needs = (np.unique(mesh.interface(wall, pool)), np.unique(mesh.interface(wall, mesh.regions[0])))
-    if sign > 0:  # from the lining, as a reader would take it
-        return Gauge(lambda points: float(outwards.of(points).max()), needs)
-    inwards = _depths_of(mesh, wall, valve, pool, False)  # the thinnest spot may be at a vertex of either side
-    return Gauge(lambda points: float(min(outwards.of(points).min(), inwards.of(points).min())), needs)
+def cavity_diameter(mesh: RegionMesh, valve: str, pool: str) -> Reader:
+    """The diameter of the section across the long axis, at about the level of the leaflets' tips."""
+    axis = LongAxis(mesh, valve, pool)
+    triangles = mesh.boundary([pool])
+
+    def read(points: Points) -> float:
+        base = axis.rim.centre(points)
+        to_apex = axis.apex(points) - base
+        corners = (points - base)[triangles]
+        levels = corners @ to_apex / (to_apex @ to_apex)  # 0 at the valve, and 1 at the apex
+        return _section_diameter(corners, levels - _CAVITY_LEVEL, unit(to_apex))
+
+    return read
 
 
-class _Rim:
-    """The line around a valve's face on a pool."""
+def root_diameter(mesh: RegionMesh, valve: str, pool: str) -> Reader:
+    """The diameter of the largest section that is parallel to the annulus and just above it."""
+    rim = rim_of(mesh, valve, pool)
+    triangles = mesh.boundary([pool])
 
-    def __init__(self, mesh: RegionMesh, valve: str, pool: str) -> None:
-        self.face = mesh.interface(valve, pool)
-        edges, counts = count_edges(directed_edges(self.face))
-        self.edges, self.vertices = edges[counts == 1], np.unique(edges[counts == 1])
+    def read(points: Points) -> float:
+        corners = points[triangles] - rim.centre(points)
+        normal = rim.normal(points)
+        along_normal = corners @ normal
+        heights = along_normal * np.sign(along_normal.mean())  # upwards is into the pool, in a mirror image too
+        annulus_mm = rim.diameter(points)
+        diameters = [_section_diameter(corners, heights - level * annulus_mm, normal) for level in _ROOT_LEVELS]
+        return max(diameters)
 
-    def area_vector(self, points: Array) -> Array:
-        return area_vectors(points, self.face).sum(axis=0)
-
-    def area(self, points: Array) -> float:
-        """Projected on the plane where it is largest, as in CT sizing."""
-        return float(np.linalg.norm(self.area_vector(points)))
-
-    def diameter(self, points: Array) -> float:
-        return float(2 * np.sqrt(self.area(points) / np.pi))
-
-    def perimeter(self, points: Array) -> float:
-        steps = points[self.edges[:, 1]] - points[self.edges[:, 0]]
-        return float(np.linalg.norm(np.cross(steps, unit(self.area_vector(points))), axis=1).sum())
-
-    def widths(self, points: Array) -> Array:
-        """Across the rim in its plane, in every direction, as callipers would take them."""
-        normal = unit(self.area_vector(points))
-        first = unit(np.cross(normal, points[self.vertices[0]] - self.centre(points)))
-        directions = np.outer(np.cos(_TURNS), first) + np.outer(np.sin(_TURNS), np.cross(normal, first))
-        return np.ptp(points[self.vertices] @ directions.T, axis=0)
-
-    def centre(self, points: Array) -> Array:
-        return points[self.vertices].mean(axis=0)
+    return read
 
 
-def _of_rim(read: Callable[[_Rim, Array], float]) -> Callable[[RegionMesh, str, str], Gauge]:
-    def make(mesh: RegionMesh, valve: str, pool: str) -> Gauge:
-        rim = _Rim(mesh, valve, pool)
-        return Gauge(lambda points: read(rim, points), (rim.vertices,))
+def _section_diameter(corners: Array, heights: Array, normal: Point) -> float:
+    """The diameter of the circle with the area of a closed surface's section at height 0.
 
-    return make
-
-
-def long_axis(mesh: RegionMesh, valve: str, pool: str) -> Gauge:
-    """From the centre of the annulus to the farthest point of the pool."""
-    rim, lining = _Rim(mesh, valve, pool), mesh.vertices_of([pool])
-    return Gauge(
-        lambda points: float(np.linalg.norm(points[lining] - rim.centre(points), axis=1).max()), (rim.vertices, lining)
-    )
+    `corners` is (F, 3, 3), and `heights` is (F, 3). The area is |Σ (a × b) · n| / 2 over the cut's segments a to b.
+    """
+    segments = plane_cut(corners, heights)
+    doubled_area_vector = np.cross(segments[:, 0], segments[:, 1]).sum(axis=0)
+    area = abs(doubled_area_vector @ normal) / 2
+    return circle_diameter(area)
 
 
-def sphericity(mesh: RegionMesh, valve: str, pool: str) -> Gauge:
-    """The volume, over that of a sphere as wide as the long axis."""
-    axis, blood = long_axis(mesh, valve, pool), volume(mesh, pool)
-    return Gauge(lambda points: 6000 * blood.read(points) / (np.pi * axis.read(points) ** 3), axis.needs)
+def rim_angle(mesh: RegionMesh, first: str, second: str, pool: str) -> Reader:
+    """The angle between the planes of two annuli of one pool. It is 180° if they lie side by side in one plane."""
+    first_rim = rim_of(mesh, first, pool)
+    second_rim = rim_of(mesh, second, pool)
+
+    def read(points: Points) -> float:
+        cosine = first_rim.normal(points) @ second_rim.normal(points)
+        between_normals_deg = np.degrees(np.arccos(np.clip(cosine, -1, 1)))
+        return float(_STRAIGHT_ANGLE_DEG - between_normals_deg)
+
+    return read
 
 
-def _section_diameter(corners: Array, heights: Array, normal: Array) -> float:
-    """Of the circle with the area of a closed surface's section at height 0."""
-    cut = plane_cut(corners, heights)
-    return float(2 * np.sqrt(abs(np.cross(cut[:, 0], cut[:, 1]).sum(axis=0) @ normal) / 2 / np.pi))
+def _of_rim(method: Callable[[Rim, Points], float], mesh: RegionMesh, valve: str, pool: str) -> Reader:
+    return partial(method, rim_of(mesh, valve, pool))
 
 
-def cavity_diameter(mesh: RegionMesh, valve: str, pool: str) -> Gauge:
-    """From the area of the section across the long axis, at about the level of the leaflets' tips."""
-    rim, triangles, lining = _Rim(mesh, valve, pool), mesh.boundary([pool]), mesh.vertices_of([pool])
-
-    def read(points: Array) -> float:
-        points = points - rim.centre(points)
-        axis = points[lining[np.linalg.norm(points[lining], axis=1).argmax()]]
-        corners = points[triangles]
-        return _section_diameter(corners, corners @ axis / (axis @ axis) - _CAVITY_LEVEL, unit(axis))
-
-    return Gauge(read, (lining,))
-
-
-def root_diameter(mesh: RegionMesh, valve: str, pool: str) -> Gauge:
-    """Of the largest section that is parallel to the annulus and just above it, from its area."""
-    rim, triangles = _Rim(mesh, valve, pool), mesh.boundary([pool])
-
-    def read(points: Array) -> float:
-        corners, normal = points[triangles] - rim.centre(points), unit(rim.area_vector(points))
-        heights = corners @ normal * np.sign((corners @ normal).mean())
-        return max(_section_diameter(corners, heights - level * rim.diameter(points), normal) for level in _ROOT_LEVELS)
-
-    return Gauge(read, (np.unique(triangles),))
-
-
-def rim_angle(mesh: RegionMesh, first: str, second: str, pool: str) -> Gauge:
-    """Between the planes of two annuli of one pool: 180° if they lie side by side in one plane."""
-    rims = _Rim(mesh, first, pool), _Rim(mesh, second, pool)
-
-    def read(points: Array) -> float:
-        a, b = (unit(rim.area_vector(points)) for rim in rims)
-        return float(180 - np.degrees(np.arccos(np.clip(a @ b, -1, 1))))
-
-    return Gauge(read, tuple(rim.vertices for rim in rims))
-
-
-KINDS: dict[str, Callable[..., Gauge]] = {
-    **{make.__name__: make for make in (volume, mass, thickness, long_axis, sphericity, root_diameter, rim_angle)},
-    "cavity_diameter": cavity_diameter,
+# Each takes a mesh and then the arguments of its recipe.
+KINDS: dict[str, Callable[..., Reader]] = {
+    "volume": volume,
+    "mass": mass,
+    "thickness": thickness,
     "extreme_thickness": extreme_thickness,
-    "rim_least_width": _of_rim(lambda rim, points: float(rim.widths(points).min())),
-    "rim_greatest_width": _of_rim(lambda rim, points: float(rim.widths(points).max())),
-    "rim_diameter": _of_rim(_Rim.diameter),
-    "rim_perimeter": _of_rim(_Rim.perimeter),
-    "rim_area": _of_rim(_Rim.area),
+    "long_axis": long_axis,
+    "sphericity": sphericity,
+    "cavity_diameter": cavity_diameter,
+    "root_diameter": root_diameter,
+    "rim_angle": rim_angle,
+    "rim_diameter": partial(_of_rim, Rim.diameter),
+    "rim_perimeter": partial(_of_rim, Rim.perimeter),
+    "rim_area": partial(_of_rim, Rim.area),
+    "rim_least_width": partial(_of_rim, Rim.least_width),
+    "rim_greatest_width": partial(_of_rim, Rim.greatest_width),
 }

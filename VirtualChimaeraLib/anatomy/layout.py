@@ -9,11 +9,11 @@ import numpy as np
 
 from ..geometry.decimation import Graph, collapse, vertex_quadrics
 from ..runtime.archive import expect
-from ..runtime.arrays import Array
+from ..runtime.arrays import Array, Indices, Mask, Points, Values
 from .atlas import Atlas
 
-DEFAULT_RESOLUTION = 4000
-LEVELS = 5
+DEFAULT_RESOLUTION = 4000  # vertices of the whole organ
+LEVELS = 5  # poolings
 _COARSEST = 8  # vertices of a part after the last pooling
 
 
@@ -26,36 +26,39 @@ class Layout:
 
     @classmethod
     def of(cls, atlas: Atlas, resolution: int = DEFAULT_RESOLUTION) -> "Layout":
-        points, triangles = atlas.mesh.points, atlas.mesh.triangles
-        membership = np.zeros(len(points), np.int64)
-        for index, vertices in enumerate(atlas.part_vertices.values()):
-            membership[vertices] |= 1 << index
+        """Coarsen the whole atlas first, so that parts still share their seams, and then each part by itself."""
+        points = atlas.mesh.points
+        triangles = atlas.mesh.triangles
         quadrics = vertex_quadrics(points, triangles)
-        coarse = collapse(Graph.of(triangles), points, quadrics, resolution, membership)
+        coarse = collapse(Graph.of(triangles), points, quadrics, resolution, _membership(atlas))
         hierarchies = {}
         for part, vertices in atlas.part_vertices.items():
-            graphs, own_quadrics = [coarse.within(vertices)], quadrics.copy()
-            for count in np.geomspace(len(graphs[0].vertices), _COARSEST, LEVELS + 1)[1:]:
-                graphs.append(collapse(graphs[-1], points, own_quadrics, round(count)))
-            hierarchies[part] = graphs
+            hierarchies[part] = _hierarchy(coarse.within(vertices), points, quadrics.copy())
         return cls(atlas, hierarchies)
 
     @cached_property
-    def vertices(self) -> Array:
+    def vertices(self) -> Indices:
         """The atlas vertex of each row."""
         return np.concatenate([graphs[0].vertices for graphs in self.hierarchies.values()])
 
     @cached_property
-    def points(self) -> Array:
+    def points(self) -> Points:
+        """Where each row lies on the atlas."""
         return self.atlas.mesh.points[self.vertices]
 
     @cached_property
     def rows(self) -> dict[str, slice]:
-        ends = np.cumsum([0, *(len(graphs[0].vertices) for graphs in self.hierarchies.values())]).tolist()
-        return {part: slice(ends[i], ends[i + 1]) for i, part in enumerate(self.hierarchies)}
+        """The rows of each part."""
+        rows = {}
+        start = 0
+        for part, graphs in self.hierarchies.items():
+            stop = start + len(graphs[0].vertices)
+            rows[part] = slice(start, stop)
+            start = stop
+        return rows
 
     @cached_property
-    def copies(self) -> Array:
+    def copies(self) -> Values:
         """How many rows share each row's vertex."""
         return np.bincount(self.vertices)[self.vertices]
 
@@ -63,31 +66,63 @@ class Layout:
     def seams(self) -> dict[tuple[str, str], Array]:
         """(N, 2) pairs of rows that are one vertex, for each pair of touching parts."""
         seams = {}
-        for (a, rows_a), (b, rows_b) in combinations(self.rows.items(), 2):
-            _, in_a, in_b = np.intersect1d(self.vertices[rows_a], self.vertices[rows_b], return_indices=True)
-            if len(in_a):
-                seams[a, b] = np.stack([in_a + rows_a.start, in_b + rows_b.start], axis=1)
+        for first, second in combinations(self.rows, 2):
+            first_rows = self.rows[first]
+            second_rows = self.rows[second]
+            shared, in_first, in_second = np.intersect1d(
+                self.vertices[first_rows], self.vertices[second_rows], return_indices=True
+            )
+            if len(shared):
+                seams[first, second] = np.stack([in_first + first_rows.start, in_second + second_rows.start], axis=1)
         return seams
 
-    def rows_of(self, parts: Collection[str]) -> Array:
-        """(N,) whether each row belongs to one of `parts`."""
-        return np.concatenate([np.full(rows.stop - rows.start, part in parts) for part, rows in self.rows.items()])
+    def rows_of(self, parts: Collection[str]) -> Mask:
+        """Whether each row belongs to one of `parts`."""
+        is_chosen = np.zeros(len(self.vertices), bool)
+        for part, rows in self.rows.items():
+            is_chosen[rows] = part in parts
+        return is_chosen
 
     def arrays(self) -> dict[str, Array]:
-        return {
-            f"{part}.{level}.{name}": array.astype(np.min_scalar_type(len(self.atlas.mesh.points)))
-            for part, graphs in self.hierarchies.items()
-            for level, graph in enumerate(graphs)
-            for name, array in vars(graph).items()
-        }
+        """What a model stores. Their order counts, because its fingerprint is taken over them."""
+        index_type = np.min_scalar_type(len(self.atlas.mesh.points))
+        arrays = {}
+        for part, graphs in self.hierarchies.items():
+            for level, graph in enumerate(graphs):
+                arrays[f"{part}.{level}.vertices"] = graph.vertices.astype(index_type)
+                arrays[f"{part}.{level}.edges"] = graph.edges.astype(index_type)
+        return arrays
 
     @classmethod
     def from_arrays(cls, atlas: Atlas, arrays: Mapping[str, Array]) -> "Layout":
-        def graph(prefix: str) -> Graph:
-            vertices, edges = (arrays[f"{prefix}.{name}"].astype(np.int64) for name in ("vertices", "edges"))
-            expect(
-                vertices.max() < len(atlas.mesh.points), edges.max(initial=0) < len(vertices), edges.min(initial=0) >= 0
-            )
-            return Graph(vertices, edges)
+        """The inverse of `arrays`. Call it within `unpacking`."""
+        hierarchies = {}
+        for part in atlas.anatomy.parts:
+            hierarchies[part] = [_stored_graph(atlas, arrays, f"{part}.{level}") for level in range(LEVELS + 1)]
+        return cls(atlas, hierarchies)
 
-        return cls(atlas, {part: [graph(f"{part}.{i}") for i in range(LEVELS + 1)] for part in atlas.anatomy.parts})
+
+def _membership(atlas: Atlas) -> Values:
+    """For each vertex, a number that has one bit set for each part that holds it."""
+    membership = np.zeros(len(atlas.mesh.points), np.int64)
+    for index, vertices in enumerate(atlas.part_vertices.values()):
+        membership[vertices] |= 1 << index
+    return membership
+
+
+def _hierarchy(finest: Graph, points: Points, quadrics: Array) -> list[Graph]:
+    """Each level keeps the same share of the vertices of the one before. The (V, 4, 4) `quadrics` are changed."""
+    vertex_counts = np.geomspace(len(finest.vertices), _COARSEST, LEVELS + 1)
+    graphs = [finest]
+    for count in vertex_counts[1:]:
+        graphs.append(collapse(graphs[-1], points, quadrics, round(count)))
+    return graphs
+
+
+def _stored_graph(atlas: Atlas, arrays: Mapping[str, Array], prefix: str) -> Graph:
+    vertices = arrays[f"{prefix}.vertices"].astype(np.int64)
+    edges = arrays[f"{prefix}.edges"].astype(np.int64)
+    expect(vertices.max() < len(atlas.mesh.points))
+    expect(edges.min(initial=0) >= 0)
+    expect(edges.max(initial=0) < len(vertices))
+    return Graph(vertices, edges)

@@ -20,63 +20,90 @@ class Surface(NamedTuple):
 
 
 class Kind(NamedTuple):
-    arguments: tuple[str, ...]  # each names a region, unless it is in NUMBERS
+    """What a kind of recipe takes, and what its value rests on."""
+
+    arguments: tuple[str, ...]  # the role of each; it names a region, unless it is in NUMBERS
     surfaces: Callable[..., list[Surface]]  # from the arguments to what a subject must show
 
 
 NUMBERS = ("grams_per_ml", "sign")
 
 
-def _boundary(region: str, *_: Any) -> list[Surface]:
+def _boundary(region: str) -> list[Surface]:
     return [Surface(region)]
 
 
+def _weighed_boundary(region: str, grams_per_ml: float) -> list[Surface]:
+    return _boundary(region)
+
+
 def _sides(wall: str, outer: str, inner: str) -> list[Surface]:
-    return [Surface(wall, outer), Surface(wall, inner)]
+    return [Surface(wall, against=outer), Surface(wall, against=inner)]
+
+
+def _sides_of_ventricle(wall: str, valve: str, pool: str, sign: int) -> list[Surface]:
+    return _sides(wall, outer=OUTSIDE, inner=pool)
+
+
+def _lining(valve: str, pool: str) -> list[Surface]:
+    """The valve only places a section of the pool, so a subject need not show it."""
+    return _boundary(pool)
 
 
 def _rim(valve: str, pool: str) -> list[Surface]:
-    return [Surface(valve, pool, is_rim=True)]
+    return [Surface(valve, against=pool, is_rim=True)]
 
 
 def _rim_and_lining(valve: str, pool: str) -> list[Surface]:
-    return [*_rim(valve, pool), Surface(pool)]
+    return _rim(valve, pool) + _boundary(pool)
 
 
-_AT_A_VALVE = ("valve", "pool")
-_OF_A_RIM = ("rim_diameter", "rim_perimeter", "rim_area", "rim_least_width", "rim_greatest_width")
+def _two_rims(first_valve: str, second_valve: str, pool: str) -> list[Surface]:
+    return _rim(first_valve, pool) + _rim(second_valve, pool)
+
 
 MEASUREMENT_KINDS = {
     "volume": Kind(("region",), _boundary),
-    "mass": Kind(("region", "grams_per_ml"), _boundary),
+    "mass": Kind(("region", "grams_per_ml"), _weighed_boundary),
     "thickness": Kind(("wall", "outer", "inner"), _sides),
-    "extreme_thickness": Kind(("wall", *_AT_A_VALVE, "sign"), lambda wall, _, pool, sign: _sides(wall, OUTSIDE, pool)),
-    "long_axis": Kind(_AT_A_VALVE, _rim_and_lining),
-    "sphericity": Kind(_AT_A_VALVE, _rim_and_lining),
-    "cavity_diameter": Kind(_AT_A_VALVE, lambda _, pool: _boundary(pool)),
-    "root_diameter": Kind(_AT_A_VALVE, lambda _, pool: _boundary(pool)),
-    "rim_angle": Kind(("valve", "valve", "pool"), lambda first, second, pool: _rim(first, pool) + _rim(second, pool)),
-    **dict.fromkeys(_OF_A_RIM, Kind(_AT_A_VALVE, _rim)),
+    "extreme_thickness": Kind(("wall", "valve", "pool", "sign"), _sides_of_ventricle),
+    "long_axis": Kind(("valve", "pool"), _rim_and_lining),
+    "sphericity": Kind(("valve", "pool"), _rim_and_lining),
+    "cavity_diameter": Kind(("valve", "pool"), _lining),
+    "root_diameter": Kind(("valve", "pool"), _lining),
+    "rim_angle": Kind(("valve", "valve", "pool"), _two_rims),
+    "rim_diameter": Kind(("valve", "pool"), _rim),
+    "rim_perimeter": Kind(("valve", "pool"), _rim),
+    "rim_area": Kind(("valve", "pool"), _rim),
+    "rim_least_width": Kind(("valve", "pool"), _rim),
+    "rim_greatest_width": Kind(("valve", "pool"), _rim),
 }
 LANDMARK_KINDS = {
-    "centre": Kind(_AT_A_VALVE, _rim),
-    "apex": Kind(_AT_A_VALVE, _rim_and_lining),
+    "centre": Kind(("valve", "pool"), _rim),
+    "apex": Kind(("valve", "pool"), _rim_and_lining),
 }
 _KINDS = MEASUREMENT_KINDS | LANDMARK_KINDS
 
 
 def surfaces_of(recipe: Recipe) -> list[Surface]:
+    """The surfaces that a subject must show for the recipe's value to be its own, and not an assumption."""
     kind, *arguments = recipe
-    return _KINDS[str(kind)].surfaces(*arguments)
+    return _KINDS[kind].surfaces(*arguments)
 
 
 def regions_of(recipe: Recipe) -> list[str]:
-    return [argument for argument in recipe[1:] if isinstance(argument, str)]
+    """The regions that the recipe names."""
+    arguments = recipe[1:]
+    return [argument for argument in arguments if isinstance(argument, str)]
 
 
 def contacts_of(recipe: Recipe) -> list[tuple[str, str]]:
-    """The pairs of regions that must touch."""
+    """The pairs of regions that must touch on an atlas for the recipe to be worked out there."""
     kind, *arguments = recipe
-    pairs = [(surface.region, surface.against) for surface in surfaces_of(recipe) if surface.against]
-    named = list(zip(_KINDS[str(kind)].arguments, map(str, arguments), strict=True))
-    return pairs + [(valve, dict(named)["pool"]) for role, valve in named if role == "valve"]
+    roles = _KINDS[kind].arguments
+    contacts = [(surface.region, surface.against) for surface in surfaces_of(recipe) if surface.against]
+    for role, argument in zip(roles, arguments, strict=True):
+        if role == "valve":
+            pool = arguments[roles.index("pool")]
+            contacts.append((argument, pool))
+    return contacts

@@ -20,9 +20,8 @@ from VirtualChimaeraLib.store.model import bundled_models
 HANDLES = {"lv_wall": 1, "rv_wall": 2, "la_wall": 5, "ra_wall": 2, "aorta_wall": 1, "pulmonary_wall": 1}
 
 
-def touch(mesh, a, b):
-    (in_a, out_a), (in_b, out_b) = mesh.sides_in([a]), mesh.sides_in([b])
-    return ((in_a & out_b) | (out_a & in_b)).any()
+def touch(mesh, first, second):
+    return len(mesh.interface(first, second)) > 0
 
 
 def test_the_atlas_is_valid_small_and_well_shaped(atlas):
@@ -47,7 +46,8 @@ def test_chambers_are_within_three_percent_of_the_source(atlas):
 
 def test_the_papers_seven_seams_are_there_and_every_vertex_has_a_part(atlas):
     for seam in ("lv-rv", "lv-la", "la-ra", "rv-ra", "lv-aorta", "la-aorta", "ra-aorta"):
-        assert touch(atlas.mesh, *(f"{part}_wall" for part in seam.split("-")))
+        first, second = seam.split("-")
+        assert touch(atlas.mesh, f"{first}_wall", f"{second}_wall")
     assert len(np.unique(np.concatenate(list(atlas.part_vertices.values())))) == len(atlas.mesh.points)
 
 
@@ -119,7 +119,8 @@ def test_untangling_mends_a_wall_pushed_through_itself_and_leaves_the_rest(atlas
 
 @given(st.integers(0, 10_000), st.floats(0.3, 4))
 def test_the_quick_proof_passes_nothing_that_libigl_refuses(atlas, seed, push_mm):
-    rng, mesh = np.random.default_rng(seed), atlas.mesh
+    rng = np.random.default_rng(seed)
+    mesh = atlas.mesh
     points = mesh.points.astype(np.float32)
     points[rng.choice(len(points), 2)] += rng.normal(0, push_mm, (2, 3))
     assert not (untangler_of(atlas).proves(points, 1) and faults(mesh.moved_to(points)))
@@ -129,13 +130,18 @@ def test_the_quick_proof_holds_for_hearts_and_not_where_two_walls_overlap(atlas,
     untangler = untangler_of(atlas)
     assert sum(untangler.proves(heart.points, 1) for heart in cohort) >= 10
     # The aorta swells smoothly across the air, into the atrium.
-    mesh, skin = atlas.mesh, atlas.mesh.vertices_of(["outside"])
-    aorta, atrium = (np.intersect1d(skin, atlas.own_vertices[part]) for part in ("aorta", "ra"))
+    mesh = atlas.mesh
+    skin = mesh.vertices_of(["outside"])
+    aorta = atlas.own_vertices["aorta"]
+    aorta_skin = mesh.points[np.intersect1d(skin, aorta)]
+    atrium_skin = mesh.points[np.intersect1d(skin, atlas.own_vertices["ra"])]
     seam = mesh.points[atlas.seams["ra", "aorta"]]
-    far = aorta[cdist(mesh.points[aorta], seam).min(axis=1) > 10]
-    a, b = np.unravel_index(cdist(mesh.points[far], mesh.points[atrium]).argmin(), (len(far), len(atrium)))
-    own, points = atlas.own_vertices["aorta"], mesh.points.copy()
-    reach = np.exp(-((points[own] - points[far[a]]) ** 2).sum(axis=1, keepdims=True) / 50)
-    points[own] += 1.3 * reach * (points[atrium[b]] - points[far[a]])
+    far_from_seam = aorta_skin[cdist(aorta_skin, seam).min(axis=1) > 10]
+    gaps = cdist(far_from_seam, atrium_skin)
+    on_aorta, on_atrium = np.unravel_index(gaps.argmin(), gaps.shape)
+    start = far_from_seam[on_aorta]
+    points = mesh.points.copy()
+    reach = np.exp(-((points[aorta] - start) ** 2).sum(axis=1, keepdims=True) / 50)
+    points[aorta] += 1.3 * reach * (atrium_skin[on_atrium] - start)
     assert faults(mesh.moved_to(points))
     assert not untangler.proves(points.astype(np.float32), 1)

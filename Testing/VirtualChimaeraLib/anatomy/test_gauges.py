@@ -1,37 +1,77 @@
 """Measurements of shapes with known answers."""
 
+from inspect import signature
+
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from VirtualChimaeraLib.anatomy.gauges import KINDS
+from VirtualChimaeraLib.anatomy.gauges import KINDS, Gauge
 from VirtualChimaeraLib.anatomy.measurements import ruler_of
+from VirtualChimaeraLib.anatomy.recipes import MEASUREMENT_KINDS
 from VirtualChimaeraLib.geometry.mesh import RegionMesh
 
-REGIONS, AROUND = ("outside", "blood", "wall", "inlet", "outlet"), 120
+REGIONS = ("outside", "blood", "wall", "inlet", "outlet")
+AROUND = 120  # vertices on a ring
+
+
+def ring(radius, height):
+    angles = np.arange(AROUND) * 2 * np.pi / AROUND
+    return np.column_stack([radius * np.cos(angles), radius * np.sin(angles), np.full(AROUND, height)])
+
+
+def triangles_between(rings):
+    """`rings` has a row of vertex numbers for each ring. Each quadrilateral between two rings is cut in two."""
+    turned = np.roll(rings, -1, axis=1)
+    first_halves = np.stack([rings[:-1], turned[:-1], turned[1:]], axis=2)
+    second_halves = np.stack([rings[:-1], turned[1:], rings[1:]], axis=2)
+    return np.concatenate([first_halves, second_halves]).reshape(-1, 3)
 
 
 def revolved(*profiles):
     """Surfaces of revolution, each given as (radius, height) pairs, the region inside it and the region outside."""
-    points, triangles, sides, angles = [], [], [], np.arange(AROUND) * 2 * np.pi / AROUND
+    rings = []
+    triangles = []
+    sides = []
     for profile, inside, outside in profiles:
-        index = sum(map(len, points)) + np.arange(len(profile) * AROUND).reshape(-1, AROUND)
-        points += [np.column_stack([r * np.cos(angles), r * np.sin(angles), np.full(AROUND, z)]) for r, z in profile]
-        a, b, c, d = index[:-1], np.roll(index[:-1], -1, 1), np.roll(index[1:], -1, 1), index[1:]
-        triangles += [np.stack(corners, axis=2).reshape(-1, 3) for corners in ((a, b, c), (a, c, d))]
-        sides += [(REGIONS.index(inside), REGIONS.index(outside))] * 2 * a.size
-    welded, same = np.unique(np.concatenate(points).round(9) + 0.0, axis=0, return_inverse=True)
-    triangles, sides = same.ravel()[np.concatenate(triangles)], np.array(sides)
-    proper = (triangles != np.roll(triangles, 1, axis=1)).all(axis=1)
-    return RegionMesh(welded, triangles[proper], *sides[proper].T, REGIONS)
+        first_vertex = len(rings) * AROUND
+        vertices = first_vertex + np.arange(len(profile) * AROUND)
+        surface = triangles_between(vertices.reshape(-1, AROUND))
+        rings += [ring(radius, height) for radius, height in profile]
+        triangles.append(surface)
+        sides.append(np.tile([REGIONS.index(inside), REGIONS.index(outside)], (len(surface), 1)))
+
+    rounded = np.concatenate(rings).round(9) + 0.0  # adding zero turns -0 into 0
+    points, renumbered = np.unique(rounded, axis=0, return_inverse=True)
+    welded = renumbered.ravel()[np.concatenate(triangles)]
+    has_three_corners = (welded != np.roll(welded, 1, axis=1)).all(axis=1)
+    insides, outsides = np.concatenate(sides)[has_three_corners].T
+    return RegionMesh(points, welded[has_three_corners], insides, outsides, REGIONS)
 
 
-def read(mesh, kind, *arguments):
+def read(mesh, *recipe):
     """The value, which must not depend on pose or handedness."""
-    gauge = KINDS[kind](mesh, *arguments)
+    gauge = Gauge(mesh, list(recipe))
     moved = Rotation.random(random_state=1).apply(mesh.points) * [-1, 1, 1] + 30
     assert gauge.read(moved) == pytest.approx(gauge.read(mesh.points), rel=0.003)
     return gauge.read(mesh.points)
+
+
+def test_every_kind_that_a_description_may_state_has_a_gauge_with_its_arguments():
+    assert set(KINDS) == set(MEASUREMENT_KINDS)
+    for name, kind in MEASUREMENT_KINDS.items():
+        signature(KINDS[name]).bind("mesh", *kind.arguments)
+        assert kind.surfaces(*kind.arguments), name
+
+
+def test_a_gauge_needs_the_surfaces_of_its_recipe(atlas):
+    mesh = atlas.mesh
+    rim, lining = Gauge(mesh, ["long_axis", "mitral_valve", "lv_blood"]).needs
+    assert np.array_equal(lining, mesh.vertices_of(["lv_blood"]))
+    assert set(rim) < set(mesh.interface("mitral_valve", "lv_blood").ravel())
+    outer, inner = Gauge(mesh, ["thickness", "lv_wall", "rv_blood", "lv_blood"]).needs
+    assert np.array_equal(outer, np.unique(mesh.interface("lv_wall", "rv_blood")))
+    assert np.array_equal(inner, np.unique(mesh.interface("lv_wall", "lv_blood")))
 
 
 def test_a_half_ellipsoid_in_a_wall():
@@ -51,8 +91,8 @@ def test_a_half_ellipsoid_in_a_wall():
         ("rim_perimeter", "inlet", "blood"): 40 * np.pi,
         ("rim_area", "inlet", "blood"): 400 * np.pi,
     }
-    for gauge, value in expected.items():
-        assert read(mesh, *gauge) == pytest.approx(value, rel=0.005), gauge
+    for recipe, value in expected.items():
+        assert read(mesh, *recipe) == pytest.approx(value, rel=0.005), recipe
 
 
 def test_a_tube_with_a_bulge_and_a_tilted_end():
