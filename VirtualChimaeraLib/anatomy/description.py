@@ -3,16 +3,20 @@
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from ..geometry.mesh import OUTSIDE
 from ..runtime.errors import InputError
 from ..runtime.files import file_stem
-from .recipes import Recipe, surfaces_of
+from .recipes import Recipe, Surface, surfaces_of
 
 ASSETS = Path(__file__).parents[1] / "assets"
 HEART = "heart"
-MOST_REGIONS = 60
+LEAST_REGIONS = 2
+MOST_REGIONS = 60  # a layout gives each part one bit of a 64-bit number
+_NAME_PATTERN = r"[a-z][a-z0-9_]{0,47}"
+_POOL_WHITENESS = 0.35  # the share of white that is mixed into a pool's colour
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,8 @@ class ThickWall:
 
 @dataclass(frozen=True)
 class Walls:
+    """How thin the walls of a plausible shape may be."""
+
     least_mm: float = 0.5  # for a shape that is at least as large as the atlas
     thick: dict[str, ThickWall] = field(default_factory=dict)  # by region
 
@@ -40,6 +46,8 @@ class Extent:
 
 @dataclass(frozen=True)
 class SolverRoles:
+    """What the regions are to a simulation."""
+
     myocardium: list[str] = field(default_factory=list)  # walls whose outside is the epicardium
     blind_ends: list[str] = field(default_factory=list)  # lids through which nothing flows
     ventricles: dict[str, str] = field(default_factory=dict)  # wall -> pool, for fibres; the first has the septum
@@ -48,6 +56,8 @@ class SolverRoles:
 
 @dataclass(frozen=True)
 class Anatomy:
+    """Its fields are the keys of a user's file, which docs/anatomy.md explains."""
+
     name: str
     parts: dict[str, list[str]]  # part -> its regions; the first part anchors composition
     chambers: dict[str, str] = field(default_factory=dict)  # part -> the region whose volume is reported for it
@@ -58,20 +68,20 @@ class Anatomy:
     colours: dict[str, list[float]] = field(default_factory=dict)  # part -> red, green, blue in 0..1
     walls: Walls = field(default_factory=Walls)
     measurements: dict[str, Recipe] = field(default_factory=dict)  # beside the chambers' volumes
-    landmarks: dict[str, Recipe] = field(default_factory=dict)
+    landmarks: dict[str, Recipe] = field(default_factory=dict)  # named places, unlike `Atlas.landmarks`: see points.py
     solver: SolverRoles = field(default_factory=SolverRoles)
-    unmeasured: list[str] = field(default_factory=list)  # measurements and landmarks whose surfaces the atlas lacks
+    unmeasured: list[str] = field(default_factory=list)  # recipes that were removed, or whose surfaces the atlas lacks
     extends: str = ""  # the bundled description, if any, whose later measurements and landmarks this one gains
 
     def __post_init__(self) -> None:
-        # These names go into file names, tables, solvers' decks and pages.
         for name in (self.name, *self.parts, *self.regions, *self.measurements, *self.landmarks, *self.solver.extents):
-            if not re.fullmatch(r"[a-z][a-z0-9_]{0,47}", name) or file_stem(name) != name:
-                raise InputError(f"'{name}' cannot name an organ or a part. Use a short word of a to z, digits and _.")
+            _check_name(name)
         has_outside = any(OUTSIDE in regions for regions in self.parts.values())
-        if has_outside or not 2 <= len(self.regions) - 1 <= MOST_REGIONS:
+        region_count = len(self.regions[1:])
+        if has_outside or not LEAST_REGIONS <= region_count <= MOST_REGIONS:
             raise InputError(
-                f"An atlas has 2 to {MOST_REGIONS} regions, and none is called {OUTSIDE}. Check the labels."
+                f"An atlas has {LEAST_REGIONS} to {MOST_REGIONS} regions, and none is called {OUTSIDE}. "
+                "Check the labels."
             )
 
     @property
@@ -80,22 +90,27 @@ class Anatomy:
 
     @property
     def regions(self) -> tuple[str, ...]:
-        return (OUTSIDE, *dict.fromkeys(region for regions in self.parts.values() for region in regions))
+        """The outside, and then each region once, in the order of the parts. A mesh numbers its regions so."""
+        listed = chain.from_iterable(self.parts.values())
+        return (OUTSIDE, *dict.fromkeys(listed))
 
     @property
     def labelled_regions(self) -> tuple[str, ...]:
         """The regions that a subject's label can stand for. A vein's label stands for the lid where it ends."""
-        return tuple(region for region in self.regions[1:] if region not in self.vessels.values())
+        vessel_lids = self.vessels.values()
+        return tuple(region for region in self.regions[1:] if region not in vessel_lids)
 
     @property
     def volume_names(self) -> dict[str, str]:
-        """part -> the measurement of its chamber."""
+        """For each part that has a chamber, the name of that chamber's measurement."""
         return {part: f"{part}_volume_ml" for part in self.chambers}
 
     @property
     def recipes(self) -> dict[str, Recipe]:
         """Every measurement by name, in the order of a table's columns. The chambers' volumes come first."""
-        volumes: dict[str, Recipe] = {name: ["volume", self.chambers[part]] for part, name in self.volume_names.items()}
+        volumes: dict[str, Recipe] = {}
+        for part, name in self.volume_names.items():
+            volumes[name] = ["volume", self.chambers[part]]
         return volumes | self.measurements
 
     def shown_with(self, measured: Iterable[str]) -> list[str]:
@@ -104,18 +119,24 @@ class Anatomy:
         So a subject or a model that is older than a measurement can still be known to show it.
         """
         surfaces = {name: set(surfaces_of(recipe)) for name, recipe in self.recipes.items()}
-        seen = {surface for name in measured for surface in surfaces.get(name, ())}
+        seen: set[Surface] = set()
+        for name in measured:
+            seen.update(surfaces.get(name, ()))
         return [name for name, needed in surfaces.items() if needed <= seen]
 
     def weighed_walls(self, parts: Collection[str]) -> dict[str, str]:
-        """The measurement of each wall's mass in some parts -> that wall."""
-        regions = {region for part in parts for region in self.parts[part]}
-        masses = {name: str(recipe[1]) for name, recipe in self.measurements.items() if recipe[0] == "mass"}
-        return {name: wall for name, wall in masses.items() if wall in regions}
+        """The walls of some parts whose mass is measured, by the name of that measurement."""
+        regions = set(chain.from_iterable(self.parts[part] for part in parts))
+        walls = {}
+        for name, (kind, region, *_) in self.measurements.items():
+            if kind == "mass" and region in regions:
+                walls[name] = region
+        return walls
 
     def unseen_walls(self, parts: Collection[str], measured: Collection[str]) -> list[str]:
         """The muscle of those parts whose blood alone was labelled, going by what could be `measured`."""
-        return [wall for name, wall in self.weighed_walls(parts).items() if name not in measured]
+        walls = self.weighed_walls(parts)
+        return [wall for name, wall in walls.items() if name not in measured]
 
     def part_of(self, region: str) -> str:
         """The first part that holds `region`."""
@@ -128,5 +149,15 @@ class Anatomy:
         """The part's colour, and paler for a pool, so that it shows against its wall."""
         colour = self.colour_of(region)
         if region in self.pools:
-            return [0.35 + 0.65 * value for value in colour]
+            return [_POOL_WHITENESS + (1 - _POOL_WHITENESS) * value for value in colour]
         return colour
+
+
+def _check_name(name: str) -> None:
+    """These names go into file names, tables, solvers' decks and pages."""
+    is_plain_word = re.fullmatch(_NAME_PATTERN, name) is not None
+    if not is_plain_word or file_stem(name) != name:
+        raise InputError(
+            f"{name!r} cannot name an organ, a part or anything in them. "
+            "Use a short word of a to z, digits and _ that starts with a letter."
+        )
