@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..anatomy.atlas import Atlas
+from ..anatomy.description import Anatomy
 from ..anatomy.layout import Layout
 from ..geometry.similarity import rigid_moves
 from ..inputs.covariates import Covariates
@@ -13,14 +15,17 @@ from ..models.composition.seams import rigidly_aligned
 from ..models.interface import Generator
 from ..models.linear.free import FreeShapes
 from ..models.parts import TrainingShapes
-from ..runtime.arrays import Array
+from ..runtime.arrays import Array, Codes, Indices, Matrix, Points, Shapes
 from ..sampling.calibration import Sizes, calibrated
 from ..sampling.grouping import FreeCodes, Sample, learn_population
-from ..sampling.groups import Population
+from ..sampling.groups import Group, Population
 from ..store.subject_record import SubjectRecord
 
-_ROWS, _AT_ONCE = 500, 200
-_NOISE = 0.02  # of the atlas's radius, at each of those rows
+_PROBES = 500  # roughly so many of the layout's rows stand for a whole shape
+_PROBE_NOISE = 0.02  # of the atlas's radius, at each of those rows
+_SHAPES_AT_ONCE = 200  # bounds the memory that is needed
+_MM3_PER_ML = 1000
+_LEAST_SIZE = 1e-3  # in ml or g; keeps the logarithm finite for a region that has collapsed
 
 
 def population_of(
@@ -28,90 +33,148 @@ def population_of(
     subjects: TrainingShapes,
     records: Sequence[SubjectRecord],
     covariates: Sequence[Covariates],
-    borrowed: Sequence[Array],
+    borrowed: Sequence[Points],
     free: FreeShapes | None,
 ) -> Population:
     """`borrowed` hearts say how large the parts are that hardly any subject shows.
 
     With `free`, the groups' codes are those of free shapes, and the generator only fills in what subjects lack.
     """
-    atlas = generator.layout.atlas
-    shown = [[*own.parts, *atlas.anatomy.shown_with(own.figures)] for own in records]
+    layout = generator.layout
+    anatomy = layout.atlas.anatomy
     codes = generator.likely_codes(subjects)
-    free_codes = _free_codes(generator, free, subjects, codes) if free else None
-    sample = Sample(codes, covariates, _precisions(generator, subjects), shown, free_codes)
-    units = {name: unit for record in records for name, unit in record.units.items()}
+    sample = Sample(
+        codes=codes,
+        covariates=covariates,
+        free=_free_codes(generator, free, subjects, codes) if free else None,
+        precisions=_precisions(generator, subjects),
+        shown=[[*record.parts, *anatomy.shown_with(record.figures)] for record in records],
+    )
+    units: dict[str, str] = {}
+    for record in records:
+        units.update(record.units)
     population, members = learn_population(sample, units)
 
-    gauges = {name: own[1:] for name, own in atlas.anatomy.recipes.items() if own[0] in ("volume", "mass")}
-    boundaries = [atlas.mesh.boundary([region]) for region, *_ in gauges.values()]
-    densities = np.array([np.prod(rest) for _, *rest in gauges.values()])
-
-    def log_sizes(shapes: Array) -> Array:
-        a, b, c = ([shapes[:, triangles[:, corner]] for triangles in boundaries] for corner in range(3))
-        volumes_ml = [np.einsum("stj,stj->s", x, np.cross(y, z)) / 6000 for x, y, z in zip(a, b, c, strict=True)]
-        return np.log((np.transpose(volumes_ml) * densities).clip(min=1e-3))
-
-    rows = _probe_rows(generator.layout)
-
-    def sizes_of(codes: Array) -> Sizes:
-        shapes = free.whole(codes) if free else _whole_shapes(generator, codes)
-        return Sizes(log_sizes(shapes), shapes[:, generator.layout.vertices[rows]])
-
-    real = np.log([[record.figures.get(name, np.nan) for name in gauges] for record in records])
+    gauge = _SizeGauge(layout.atlas)
+    real = gauge.of_records(records)
     if len(borrowed):
-        real = np.vstack([real, log_sizes(np.array(borrowed))])
-    for name, wall in atlas.anatomy.weighed_walls(atlas.anatomy.chambers).items():
-        chamber = atlas.anatomy.volume_names[atlas.anatomy.part_of(wall)]
-        unweighed = [own for group, own in zip(population.groups, members, strict=True) if group.assumed([name])]
-        _guess_masses(real, list(gauges).index(name), list(gauges).index(chamber), unweighed)
-    return replace(
-        population, groups=calibrated(population.groups, members, real, subjects.observed[:, rows], sizes_of)
-    )
+        real = np.vstack([real, gauge.of_shapes(np.array(borrowed))])
+    _guess_masses(real, gauge.names, anatomy, population.groups, members)
+
+    probe_rows = _probe_rows(layout)
+
+    def sizes_of(codes: Codes) -> Sizes:
+        shapes = free.whole(codes) if free else _whole_shapes(generator, codes)
+        return Sizes(gauge.of_shapes(shapes), probes=shapes[:, layout.vertices[probe_rows]])
+
+    groups = calibrated(population.groups, members, real, subjects.observed[:, probe_rows], sizes_of)
+    return replace(population, groups=groups)
 
 
-def _guess_masses(real: Array, mass: int, volume: int, groups: list[Array]) -> None:
-    """Fill in the column `mass` of some groups: as is usual, and less around a small chamber, such as a child's."""
-    has_both = np.isfinite(real[:, [mass, volume]]).all(axis=1)
-    if not has_both.any():
-        return
-    usual_mass = np.median(real[has_both, mass])
-    usual_ratio = np.median(real[has_both, mass] - real[has_both, volume])
-    for members in groups:
-        real[members, mass] = np.minimum(real[members, volume] + usual_ratio, usual_mass)
+class _SizeGauge:
+    """Gives the logarithms of an anatomy's R volumes and masses, for many hearts at once."""
+
+    def __init__(self, atlas: Atlas) -> None:
+        self.names: list[str] = []
+        self._boundaries = []
+        densities = []
+        for name, recipe in atlas.anatomy.recipes.items():
+            kind, *arguments = recipe
+            if kind not in ("volume", "mass"):
+                continue
+            self.names.append(name)
+            self._boundaries.append(atlas.mesh.boundary([arguments[0]]))
+            densities.append(arguments[1] if kind == "mass" else 1.0)
+        self._densities = np.array(densities, float)
+
+    def of_records(self, records: Sequence[SubjectRecord]) -> Matrix:
+        """(S, R); not a number where a subject does not show the region."""
+        sizes = []
+        for record in records:
+            sizes.append([record.figures.get(name, np.nan) for name in self.names])
+        return np.log(sizes)
+
+    def of_shapes(self, shapes: Shapes) -> Matrix:
+        """(B, R). A region's volume is the sum of a · (b × c) / 6 over the triangles that bound it."""
+        volumes_ml = []
+        for triangles in self._boundaries:
+            a = shapes[:, triangles[:, 0]]
+            b = shapes[:, triangles[:, 1]]
+            c = shapes[:, triangles[:, 2]]
+            triple_products = np.einsum("stj,stj->s", a, np.cross(b, c))
+            volumes_ml.append(triple_products / (6 * _MM3_PER_ML))
+        sizes = np.transpose(volumes_ml) * self._densities
+        return np.log(sizes.clip(min=_LEAST_SIZE))
 
 
-def _probe_rows(layout: Layout) -> Array:
-    return np.arange(0, len(layout.vertices), max(len(layout.vertices) // _ROWS, 1))
+def _guess_masses(
+    real: Matrix, names: list[str], anatomy: Anatomy, groups: list[Group], members: list[Indices]
+) -> None:
+    """Fill in the masses that a group does not show: as is usual, and less around a small chamber, such as a child's.
+
+    `real` holds logarithms, with a column for each of `names`.
+    """
+    for mass_name, wall in anatomy.weighed_walls(anatomy.chambers).items():
+        volume_name = anatomy.volume_names[anatomy.part_of(wall)]
+        masses = real[:, names.index(mass_name)]  # a view, through which `real` is changed
+        volumes = real[:, names.index(volume_name)]
+        has_both = np.isfinite(masses) & np.isfinite(volumes)
+        if not has_both.any():
+            continue
+        usual_mass = np.median(masses[has_both])
+        usual_ratio = np.median(masses[has_both] - volumes[has_both])
+        for group, indices in zip(groups, members, strict=True):
+            if group.assumed([mass_name]):
+                masses[indices] = np.minimum(volumes[indices] + usual_ratio, usual_mass)
 
 
-def _whole_shapes(generator: Generator, codes: Array) -> Array:
+def _probe_rows(layout: Layout) -> Indices:
+    stride = max(len(layout.vertices) // _PROBES, 1)
+    return np.arange(0, len(layout.vertices), stride)
+
+
+def _whole_shapes(generator: Generator, codes: Codes) -> Shapes:
     """Without the composition networks, which change sizes little."""
-    parts = generator.decode(codes)
+    decoded = generator.decode(codes)
     if not generator.assembled:
-        parts = np.array([rigidly_aligned(generator.layout, own) for own in parts])
-    return closer_of(generator.layout).of_many(parts)
+        decoded = np.array([rigidly_aligned(generator.layout, parts) for parts in decoded])
+    return closer_of(generator.layout).of_many(decoded)
 
 
-def _free_codes(generator: Generator, free: FreeShapes, subjects: TrainingShapes, codes: Array) -> FreeCodes:
-    batches = [slice(start, start + _AT_ONCE) for start in range(0, len(codes), _AT_ONCE)]
-    kept = [
-        free.codes_keeping(_whole_shapes(generator, codes[batch]), subjects.points[batch], subjects.observed[batch])
-        for batch in batches
-    ]
-    ahead, back = (free.codes_of(_whole_shapes(generator, sign * np.eye(generator.size))) for sign in (1, -1))
-    return FreeCodes(np.vstack(kept), (ahead - back) / 2, free.landmarks)
+def _free_codes(generator: Generator, free: FreeShapes, subjects: TrainingShapes, codes: Codes) -> FreeCodes:
+    """Each subject keeps what it shows, and takes the rest from the generator."""
+    batches = []
+    for start in range(0, len(codes), _SHAPES_AT_ONCE):
+        batch = slice(start, start + _SHAPES_AT_ONCE)
+        filled_in = _whole_shapes(generator, codes[batch])
+        batches.append(free.codes_keeping(filled_in, subjects.points[batch], subjects.observed[batch]))
+
+    unit_steps = np.eye(generator.size)
+    ahead = free.codes_of(_whole_shapes(generator, unit_steps))
+    behind = free.codes_of(_whole_shapes(generator, -unit_steps))
+    return FreeCodes(codes=np.vstack(batches), lift=(ahead - behind) / 2, landmarks=free.landmarks)
 
 
 def _precisions(generator: Generator, subjects: TrainingShapes) -> Array:
-    """(S, K, K): how firmly the rows that each subject shows fix its code, whatever its pose."""
-    layout, size = generator.layout, generator.size
+    """(S, K, K): how firmly the rows that each subject shows fix its code, whatever its pose.
+
+    The slopes J of the probes that it shows, by code and by rigid move, give the joint precision J Jᵀ = [A B; Bᵀ D].
+    With the pose unknown, that of the code is the Schur complement A − B D⁺ Bᵀ.
+    """
+    layout = generator.layout
     rows = _probe_rows(layout)
-    slopes = (generator.decode(np.eye(size)) - generator.decode(-np.eye(size)))[:, rows] / 2
-    slopes = np.concatenate([slopes, rigid_moves(layout.points[rows])]) / (_NOISE * layout.atlas.radius_mm)
-    precisions = np.empty((len(subjects), size, size))
-    for precision, seen in zip(precisions, subjects.observed[:, rows], strict=True):
-        own = slopes[:, seen].reshape(size + 6, -1)
-        full = own @ own.T
-        precision[:] = full[:size, :size] - full[:size, size:] @ np.linalg.pinv(full[size:, size:]) @ full[size:, :size]
+    unit_steps = np.eye(generator.size)
+    differences = generator.decode(unit_steps) - generator.decode(-unit_steps)
+    code_slopes = differences[:, rows] / 2
+    noise_mm = _PROBE_NOISE * layout.atlas.radius_mm
+    slopes = np.concatenate([code_slopes, rigid_moves(layout.points[rows])]) / noise_mm
+
+    code = slice(None, generator.size)
+    pose = slice(generator.size, None)
+    precisions = np.empty((len(subjects), generator.size, generator.size))
+    for index, is_seen in enumerate(subjects.observed[:, rows]):
+        seen_slopes = slopes[:, is_seen].reshape(len(slopes), -1)
+        joint = seen_slopes @ seen_slopes.T
+        lost_to_pose = joint[code, pose] @ np.linalg.pinv(joint[pose, pose]) @ joint[pose, code]
+        precisions[index] = joint[code, code] - lost_to_pose
     return precisions
