@@ -17,12 +17,12 @@ def timed(action):
 
 
 def compare(title, virtual, real):
-    for name, own in list(distributions(virtual, real).items())[:4]:
+    for name, entry in list(distributions(virtual, real).items())[:4]:
         report(
             f"{title} {name}",
-            mean_ratio=own["virtual"]["mean"] / own["real"]["mean"],
-            sd_ratio=own["sd_ratio"],
-            acceptance=own["acceptance"],
+            mean_ratio=entry.virtual.mean / entry.real.mean,
+            sd_ratio=entry.sd_ratio,
+            acceptance=entry.acceptance,
         )
 
 

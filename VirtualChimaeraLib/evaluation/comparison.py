@@ -1,119 +1,174 @@
-"""A cohort against real subjects. Only what a subject showed is ever compared."""
+"""A cohort against real subjects. Only what a subject showed is ever compared.
+
+Here a cohort's `shapes` are given at the atlas's L landmarks alone.
+"""
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
 from ..anatomy.atlas import Atlas
 from ..geometry.similarity import rigid_distance
-from ..runtime.arrays import Array
+from ..runtime.arrays import Matrix, Shapes, Values
 from . import QUANTILES
+from .metrics import (
+    Closeness,
+    Compared,
+    ComparedWith,
+    Copy,
+    Correlation,
+    Distributions,
+    RealSummary,
+    RegionFigures,
+    Summary,
+    Uncompared,
+)
 from .scores import acceptance_rate
 from .trial import RealShape
 
-LEAST_REAL = 3
-LEAST_COVERAGE = 0.5
+LEAST_REAL = 3  # subjects, for any comparison
 COPY_SHARE = 0.35  # of the usual distance from a subject to the nearest other
 _RESAMPLES = 1000
+_INTERVAL_ENDS = (0.025, 0.975)
+_LEAST_REGION_LANDMARKS = 4  # fewer could be aligned too well
+_MOST_REGION_LANDMARKS = 100
+_MOST_WHOLE_LANDMARKS = 300
 _MOST_NEIGHBOURED = 100  # subjects whose nearest neighbour is sought; all pairs would take hours for thousands
+_USUAL_NEIGHBOUR_DISTANCE = 0.06  # of the atlas's radius; assumed where a lone subject has no neighbour
+
+type Rows = Sequence[Mapping[str, float]]  # the measurements of each heart or subject
 
 
-def _summary(values: Array) -> dict[str, Any]:
-    spread = float(values.std(ddof=1)) if len(values) > 1 else 0.0
-    return {
-        "n": len(values),
-        "mean": float(values.mean()),
-        "sd": spread,
-        "quantiles": np.quantile(values, QUANTILES).tolist(),
-    }
-
-
-def distributions(
-    virtual: Sequence[Mapping[str, float]], real: Sequence[Mapping[str, float]]
-) -> dict[str, dict[str, Any]]:
-    """By measurement. Those that too few subjects show have no `real` entry."""
-    found: dict[str, dict[str, Any]] = {}
+def distributions(virtual: Rows, real: Rows) -> Distributions:
+    found: Distributions = {}
     for name in virtual[0]:
-        ours, theirs = (np.array([row[name] for row in rows if name in row]) for rows in (virtual, real))
-        found[name] = {"virtual": _summary(ours)}
-        if len(theirs) >= LEAST_REAL and theirs.std() > 0:
-            medians = np.median(np.random.default_rng(0).choice(theirs, (_RESAMPLES, len(theirs))), axis=1)
-            found[name] |= {
-                "real": _summary(theirs) | {"median_interval": np.quantile(medians, (0.025, 0.975)).tolist()},
-                "acceptance": acceptance_rate(ours, theirs),
-                "sd_ratio": found[name]["virtual"]["sd"] / float(theirs.std(ddof=1)),
-                "beyond_real_range": float(((ours < theirs.min()) | (ours > theirs.max())).mean()),
-            }
+        virtual_values = _column(virtual, name)
+        real_values = _column(real, name)
+        if len(real_values) >= LEAST_REAL and real_values.std() > 0:
+            found[name] = _compared(virtual_values, real_values)
+        else:
+            found[name] = Uncompared(_summary(virtual_values))
     return found
 
 
-def correlations(
-    virtual: Sequence[Mapping[str, float]], real: Sequence[Mapping[str, float]], names: Sequence[str]
-) -> list[dict[str, Any]]:
-    def pearson(rows: Sequence[Mapping[str, float]], a: str, b: str) -> float | None:
-        pairs = np.array([(row[a], row[b]) for row in rows if a in row and b in row])
-        return float(np.corrcoef(pairs.T)[0, 1]) if len(pairs) >= LEAST_REAL and np.ptp(pairs, axis=0).all() else None
-
-    return [
-        {"pair": [a, b], "real": pearson(real, a, b), "virtual": pearson(virtual, a, b)}
-        for a, b in combinations(names, 2)
-    ]
+def _column(rows: Rows, name: str) -> Values:
+    return np.array([row[name] for row in rows if name in row])
 
 
-def distances_mm(atlas: Atlas, shapes: Array, truths: Sequence[RealShape]) -> dict[str, dict[int, Array]]:
-    """region -> subject -> the distance from each of the (S, L, 3) `shapes`, given at the atlas's landmarks."""
-    found: dict[str, dict[int, Array]] = {}
-    for index, truth in enumerate(truths):
-        for region, vertices in truth.regions(atlas).items():
-            own = np.flatnonzero(np.isin(atlas.landmarks, vertices))[:100]
-            if len(own) > 3:
-                found.setdefault(region, {})[index] = rigid_distance(shapes[:, own], truth.points[atlas.landmarks[own]])
+def _summary(values: Values) -> Summary:
+    return Summary(
+        n=len(values),
+        mean=float(values.mean()),
+        sd=float(values.std(ddof=1)) if len(values) > 1 else 0.0,
+        quantiles=np.quantile(values, QUANTILES).tolist(),
+    )
+
+
+def _compared(virtual: Values, real: Values) -> Compared:
+    virtual_summary = _summary(virtual)
+    real_summary = RealSummary(**vars(_summary(real)), median_interval=_median_interval(real))
+    is_beyond = (virtual < real.min()) | (virtual > real.max())
+    return Compared(
+        virtual=virtual_summary,
+        real=real_summary,
+        acceptance=acceptance_rate(virtual, real),
+        sd_ratio=virtual_summary.sd / real_summary.sd,
+        beyond_real_range=float(is_beyond.mean()),
+    )
+
+
+def _median_interval(values: Values) -> tuple[float, float]:
+    resamples = np.random.default_rng(0).choice(values, (_RESAMPLES, len(values)))
+    medians = np.median(resamples, axis=1)
+    low, high = np.quantile(medians, _INTERVAL_ENDS).tolist()
+    return low, high
+
+
+def correlations(virtual: Rows, real: Rows, names: Sequence[str]) -> list[Correlation]:
+    found = []
+    for pair in combinations(names, 2):
+        found.append(Correlation(pair, real=_pearson(real, *pair), virtual=_pearson(virtual, *pair)))
     return found
 
 
-def shape_figures(atlas: Atlas, shapes: Array, truths: Sequence[RealShape]) -> dict[str, dict[str, Any]]:
-    """By region. Coverage is the share of subjects that are some heart's nearest, of as many as could be."""
+def _pearson(rows: Rows, first: str, second: str) -> float | None:
+    pairs = np.array([(row[first], row[second]) for row in rows if first in row and second in row])
+    if len(pairs) < LEAST_REAL:
+        return None
+    both_vary = np.ptp(pairs, axis=0).all()
+    return float(np.corrcoef(pairs.T)[0, 1]) if both_vary else None
+
+
+def shape_figures(atlas: Atlas, shapes: Shapes, truths: Sequence[RealShape]) -> dict[str, RegionFigures]:
+    """Specificity and coverage, by region."""
     figures = {}
-    for region, by_subject in distances_mm(atlas, shapes, truths).items():
-        table = np.array(list(by_subject.values()))
-        coverage = len(np.unique(table.argmin(axis=0))) / min(table.shape)
-        figures[region] = {
-            "subjects": len(table),
-            "specificity_mm": float(table.min(axis=0).mean()),
-            "coverage": coverage,
-        }
+    for region, distances_mm in _distances_by_region(atlas, shapes, truths).items():
+        subjects_covered = np.unique(distances_mm.argmin(axis=0))
+        figures[region] = RegionFigures(
+            subjects=len(distances_mm),
+            specificity_mm=float(distances_mm.min(axis=0).mean()),
+            coverage=len(subjects_covered) / min(distances_mm.shape),
+        )
     return figures
 
 
-def closeness(atlas: Atlas, shapes: Array, truths: Sequence[RealShape]) -> tuple[dict[str, Any], dict[int, str]]:
-    """How near each heart comes to a subject, over all that the subject shows, and which are as good as copies.
+def _distances_by_region(atlas: Atlas, shapes: Shapes, truths: Sequence[RealShape]) -> dict[str, Matrix]:
+    """In mm, with a row for each subject that shows the region and a column for each shape."""
+    rows: dict[str, list[Values]] = {}
+    for truth in truths:
+        for region, vertices in truth.regions(atlas).items():
+            landmarks = np.flatnonzero(np.isin(atlas.landmarks, vertices))[:_MOST_REGION_LANDMARKS]
+            if len(landmarks) < _LEAST_REGION_LANDMARKS:
+                continue
+            distances_mm = rigid_distance(shapes[:, landmarks], truth.points[atlas.landmarks[landmarks]])
+            rows.setdefault(region, []).append(distances_mm)
+    return {region: np.array(of_region) for region, of_region in rows.items()}
 
-    Hearts go by their index. Whom each copies is returned apart, as the figures are for passing on.
+
+def closeness(
+    atlas: Atlas, shapes: Shapes, names: Sequence[str], truths: Sequence[RealShape], to: ComparedWith
+) -> tuple[Closeness, dict[int, str]]:
+    """How near each heart comes to a subject, and which hearts are as good as copies. `names` are the hearts'.
+
+    Whom each of those copies is returned apart, by the heart's index, as the figures are for passing on.
     """
+    distances_mm = _distances_over_all_shown(atlas, shapes, truths)
+    nearest_mm = distances_mm.min(axis=0)
+    usual_mm = _usual_neighbour_distance_mm(atlas, truths)
 
-    def to_each(candidates: Array, most: int | None = None) -> Array:
-        masks = [truth.observed[atlas.landmarks] & (np.arange(len(atlas.landmarks)) < 300) for truth in truths]
-        return np.array(
-            [
-                rigid_distance(candidates[:, m], t.points[atlas.landmarks][m])
-                for t, m in zip(truths[:most], masks, strict=False)
-            ]
-        )
+    copies = []
+    copied_subjects = {}
+    for heart in np.flatnonzero(nearest_mm < COPY_SHARE * usual_mm).tolist():
+        copies.append(Copy(names[heart], float(nearest_mm[heart])))
+        nearest_subject = int(distances_mm[:, heart].argmin())
+        copied_subjects[heart] = truths[nearest_subject].id
 
-    table, between = (
-        to_each(shapes),
-        to_each(np.array([truth.points[atlas.landmarks] for truth in truths]), _MOST_NEIGHBOURED),
+    figures = Closeness(
+        to=to,
+        least_mm=float(nearest_mm.min()),
+        median_mm=float(np.median(nearest_mm)),
+        between_subjects_mm=usual_mm,
+        copies=copies,
     )
-    np.fill_diagonal(between, np.inf)
-    usual = float(np.median(between.min(axis=1))) if len(truths) > 1 else 0.06 * atlas.radius_mm
-    nearest = table.min(axis=0)
-    copies = np.flatnonzero(nearest < COPY_SHARE * usual).tolist()
-    figures = {
-        "least_mm": float(nearest.min()),
-        "median_mm": float(np.median(nearest)),
-        "between_subjects_mm": usual,
-        "copies": [{"heart": heart, "distance_mm": float(nearest[heart])} for heart in copies],
-    }
-    return figures, {heart: truths[int(table[:, heart].argmin())].id for heart in copies}
+    return figures, copied_subjects
+
+
+def _distances_over_all_shown(atlas: Atlas, shapes: Shapes, truths: Sequence[RealShape]) -> Matrix:
+    """In mm, with a row for each subject and a column for each shape."""
+    is_used = np.arange(len(atlas.landmarks)) < _MOST_WHOLE_LANDMARKS
+    rows = []
+    for truth in truths:
+        is_compared = truth.observed[atlas.landmarks] & is_used
+        true_points = truth.points[atlas.landmarks][is_compared]
+        rows.append(rigid_distance(shapes[:, is_compared], true_points))
+    return np.array(rows)
+
+
+def _usual_neighbour_distance_mm(atlas: Atlas, truths: Sequence[RealShape]) -> float:
+    if len(truths) < 2:
+        return _USUAL_NEIGHBOUR_DISTANCE * atlas.radius_mm
+    shapes = np.array([truth.points[atlas.landmarks] for truth in truths])
+    distances_mm = _distances_over_all_shown(atlas, shapes, truths[:_MOST_NEIGHBOURED])
+    np.fill_diagonal(distances_mm, np.inf)
+    return float(np.median(distances_mm.min(axis=1)))

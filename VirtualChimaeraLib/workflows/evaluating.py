@@ -4,23 +4,26 @@ import io
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..anatomy.duplicates import originals
 from ..anatomy.measurements import ruler_of
-from ..evaluation.checks import checks_of, real_parts
+from ..evaluation.checks import coverage_check, privacy_check, spread_check, validity_check
 from ..evaluation.comparison import closeness, correlations, distributions, shape_figures
+from ..evaluation.metrics import Checks, CohortFacts, Metrics, Reference
 from ..evaluation.report import report_page
+from ..evaluation.results import distances_mm
 from ..evaluation.trial import RealShape, generalisation
 from ..geometry.validity import faults
 from ..pictures.shaded import gallery
 from ..runtime.archive import write_description
-from ..runtime.arrays import Array
+from ..runtime.arrays import Shapes
 from ..runtime.errors import InputError
 from ..runtime.outputs import check_output, result_folder
 from ..runtime.progress import Meter, Progress, Update, console
+from ..runtime.records import Json, to_json
 from ..runtime.workers import one_thread
 from ..store.cohort import Cohort, load_cohort
 from ..store.model import Model, bundled_models, load_model
@@ -29,9 +32,18 @@ from ..store.subject_record import SubjectRecord
 from .cohort_writing import PICTURED
 from .training_set import training_subjects
 
-MARKER, _PAGE = "metrics.json", "report.html"
+MARKER = "metrics.json"
+_PAGE = "report.html"
 _HEARTS_OF_A_MODEL = 200
-_MOST_TOLD = 10  # copies, to whoever runs the evaluation
+_MOST_COPIES_TOLD = 10  # to whoever runs the evaluation
+
+
+class _Hearts(NamedTuple):
+    """What is kept of a cohort's hearts, which are read only once."""
+
+    measurements: list[dict[str, float]]
+    shapes: Shapes  # at the atlas's landmarks
+    invalid: dict[str, str]  # the faults of each heart that has any
 
 
 @one_thread()
@@ -52,122 +64,215 @@ def evaluate(
     """
     check_output(Path(out), MARKER, overwrite)
     study = load_study(against)
-    studies = [study, *(load_studies(training) if training else ())]
+    training_studies = list(load_studies(training)) if training else []
     if not study.usable():
         raise InputError(f"{study.path}: has no usable subject. See its subjects.csv.")
+
     if isinstance(subject, Cohort) or (not isinstance(subject, Model) and Path(subject, Cohort.MARKER).is_file()):
         cohort = load_cohort(subject)
-        source = _model_of(cohort, model)
+        facts = _facts_of(cohort)
+        source = _model_with(facts.model_fingerprint, model)
     else:
         source = load_model(subject)
         study.check_atlas(source)
         cohort = source.generate(_HEARTS_OF_A_MODEL, progress=progress)
-    atlas, ruler = cohort.atlas, ruler_of(cohort.atlas)
-    for other in studies:
-        other.check_atlas(cohort)
+        facts = _facts_of(cohort)
+    for given in (study, *training_studies):
+        given.check_atlas(cohort)
 
-    # A completed heart bears its subject's id, so it goes by its place in the table.
-    names = [f"row {row + 1}" if "completed_from" in cohort.provenance else own for row, own in enumerate(cohort.ids)]
-    virtual, shapes, invalid = [], [], dict[str, str]()
-    for name, heart in Meter("Checking hearts", len(cohort), progress).over(zip(names, cohort, strict=True)):
-        virtual.append(ruler.measure(heart.points))
-        shapes.append(atlas.unmirrored(heart)[atlas.landmarks])
-        if found := faults(heart):
-            invalid[name] = "; ".join(found)
-    truths = [_truth(study, own) for own in study.usable()]
-    real = [ruler.measure(truth.points, ruler.shown_by(truth.observed)) for truth in truths]
-    errors = generalisation(source.shapes, truths, progress, f1=False) if source else {}
-    progress(Update("Comparing shapes"))
-    trained = cohort.provenance["model"]
-    patients = training_subjects([studies[1:], [study], studies], trained["training_set"], trained["subjects"])
-    known = [_truth(*patient) for patient in patients]
-    metrics = {
-        "hearts": len(cohort),
-        "reference": _reference(study, [patient for _, patient in patients]),
-        "measurements": distributions(virtual, real),
-        "assumed": cohort.provenance["assumed"],
-        "correlations": correlations(virtual, real, ruler.names[: len(atlas.anatomy.chambers) + 1]),
-        "generalisation_mm": {
-            region: float(np.mean([row[0] for row in own.values()])) for region, own in errors.items()
-        },
-        "shapes": shape_figures(atlas, np.array(shapes), truths),
-        "closeness": {
-            "to": "training" if known else "reference",
-            **_closeness(cohort, names, np.array(shapes), known or _stand_ins(studies, truths), progress),
-        },
-        "invalid": invalid,
-        "provenance": _anonymous(cohort.provenance),
-    }
-    metrics["checks"] = checks_of(metrics, list(atlas.anatomy.volume_names.values()))
-    picture = io.BytesIO()
-    gallery(dict(zip(names[:PICTURED], cohort, strict=False)), atlas.anatomy).save(picture, "PNG")
+    metrics = _metrics_of(cohort, facts, source, study, training_studies, progress)
+    page = report_page(metrics, facts, _picture_png(cohort, facts))
+    description: dict[str, Any] = to_json(metrics)
     with result_folder(Path(out), MARKER, overwrite, lambda _: [_PAGE]) as draft:
-        (draft / _PAGE).write_text(report_page(metrics, picture.getvalue()), encoding="utf-8")
-        write_description(draft / MARKER, "evaluation", metrics)
-    return metrics
+        (draft / _PAGE).write_text(page, encoding="utf-8")
+        write_description(draft / MARKER, "evaluation", description)
+    return description
 
 
-def _truth(study: Study, subject: SubjectRecord) -> RealShape:
-    return RealShape(subject.id, *study.positions(subject))
+def _facts_of(cohort: Cohort) -> CohortFacts:
+    """All that an evaluation takes from a cohort's provenance is read here."""
+    provenance = cohort.provenance
+    model = provenance["model"]
+    fixed = provenance.get("request", {}).get("fixed") or {}
+    real_parts = fixed.get("parts") or provenance.get("donors") or provenance.get("completed_from") or []
+    return CohortFacts(
+        model_fingerprint=model["fingerprint"],
+        training_set=model["training_set"],
+        training_count=model["subjects"],
+        is_completed="completed_from" in provenance,
+        real_parts=list(real_parts),
+        assumed=provenance["assumed"],
+        assumed_by_group=provenance.get("assumed_by_group", {}),
+        notes=[model["note"], *provenance.get("notes", [])],
+        redraws=provenance.get("redraws", 0),
+        untangled=provenance.get("untangled"),
+        anonymous_provenance=_anonymous(provenance),
+    )
 
 
-def _stand_ins(studies: list[Study], reference: list[RealShape]) -> list[RealShape]:
-    """Where the training subjects were not recognised as a whole, some of them may still be here."""
-    return [_truth(study, subject) for study in studies[1:] for subject in study.usable()] or reference
-
-
-def _closeness(
-    cohort: Cohort, names: list[str], shapes: Array, truths: list[RealShape], progress: Progress
-) -> dict[str, Any]:
-    figures, copied = closeness(cohort.atlas, shapes, truths)
-    if copied and not real_parts(cohort.provenance):
-        pairs = [f"{cohort.ids[heart]} copies {subject}" for heart, subject in copied.items()]
-        progress(
-            Update(f"Not in the report: {'; '.join(pairs[:_MOST_TOLD])}" + "; and more" * (len(pairs) > _MOST_TOLD))
-        )
-    return figures | {"copies": [copy | {"heart": names[copy["heart"]]} for copy in figures["copies"]]}
-
-
-def _anonymous(provenance: Mapping[str, Any]) -> dict[str, Any]:
+def _anonymous(provenance: Mapping[str, Json]) -> Json:
     """Without any subject's id, shape or file fingerprint. Format 1 kept ids as donors and as those left out."""
     shown = dict(provenance)
-    shown["model"] = {key: own for key, own in shown["model"].items() if key != "training_set"}
+    shown["model"] = {key: value for key, value in shown["model"].items() if key != "training_set"}
     shown.pop("left_out", None)
     if "donors" in shown:
         shown["donors"] = list(shown["donors"])
-    if fixed := shown.get("request", {}).get("fixed"):
+    fixed = shown.get("request", {}).get("fixed")
+    if fixed:
         shown["request"] = shown["request"] | {"fixed": {"parts": fixed["parts"]}}
     return shown
 
 
-def _model_of(cohort: Cohort, given: Model | str | Path | None) -> Model | None:
-    wanted = cohort.provenance["model"]["fingerprint"]
-    found = next(
-        (m for m in map(load_model, [given] if given else bundled_models()) if m.description["fingerprint"] == wanted),
-        None,
+def _model_with(fingerprint: str, given: Model | str | Path | None) -> Model | None:
+    """The given model, which must be the cohort's; or else the bundled one that is, if any."""
+    if given:
+        model = load_model(given)
+        if model.description["fingerprint"] != fingerprint:
+            raise InputError(f"{model.path}: the cohort came from another model. Give that one, or none.")
+        return model
+    for name in bundled_models():
+        model = load_model(name)
+        if model.description["fingerprint"] == fingerprint:
+            return model
+    return None
+
+
+def _metrics_of(
+    cohort: Cohort,
+    facts: CohortFacts,
+    model: Model | None,
+    study: Study,
+    training_studies: list[Study],
+    progress: Progress,
+) -> Metrics:
+    atlas = cohort.atlas
+    ruler = ruler_of(atlas)
+    names = _heart_names(cohort, facts)
+    hearts = _examined(cohort, names, progress)
+    truths = _real_shapes(study)
+    real = [ruler.measure(truth.points, ruler.shown_by(truth.observed)) for truth in truths]
+    generalisation_mm = _mean_errors_mm(model, truths, progress) if model else {}
+
+    progress(Update("Comparing shapes"))
+    measurements = distributions(hearts.measurements, real)
+    regions = shape_figures(atlas, hearts.shapes, truths)
+    candidates = [training_studies, [study], [study, *training_studies]]
+    trained_on = training_subjects(candidates, facts.training_set, facts.training_count)
+    if trained_on:
+        patients = [_real_shape(holder, subject) for holder, subject in trained_on]
+        nearness, copied = closeness(atlas, hearts.shapes, names, patients, to="training")
+    else:
+        # The training subjects were not recognised as a whole, but some of them may still be here.
+        stand_ins = _real_shapes(*training_studies) or truths
+        nearness, copied = closeness(atlas, hearts.shapes, names, stand_ins, to="reference")
+    if copied and not facts.real_parts:
+        progress(Update(_who_is_copied(cohort, copied)))
+
+    volumes = list(atlas.anatomy.volume_names.values())
+    volumes_and_next = ruler.names[: len(atlas.anatomy.chambers) + 1]
+    return Metrics(
+        hearts=len(cohort),
+        reference=_reference(study, [subject for _, subject in trained_on]),
+        measurements=measurements,
+        assumed=facts.assumed,
+        correlations=correlations(hearts.measurements, real, volumes_and_next),
+        generalisation_mm=generalisation_mm,
+        shapes=regions,
+        closeness=nearness,
+        invalid=hearts.invalid,
+        provenance=facts.anonymous_provenance,
+        checks=Checks(
+            validity=validity_check(hearts.invalid),
+            coverage=coverage_check(regions, len(cohort)),
+            spread=spread_check(measurements, volumes, len(cohort)),
+            privacy=privacy_check(nearness, facts.real_parts),
+        ),
     )
-    if given and not found:
-        raise InputError(f"{load_model(given).path}: the cohort came from another model. Give that one, or none.")
-    return found
 
 
-def _reference(study: Study, patients: list[SubjectRecord]) -> dict[str, Any]:
-    """`patients` are the training subjects if they were given. A scan that was saved again is known by its shape."""
+def _heart_names(cohort: Cohort, facts: CohortFacts) -> list[str]:
+    """A completed heart bears its subject's id, so it goes by its place in the table."""
+    if facts.is_completed:
+        return [f"row {row}" for row in range(1, len(cohort) + 1)]
+    return list(cohort.ids)
+
+
+def _examined(cohort: Cohort, names: list[str], progress: Progress) -> _Hearts:
+    atlas = cohort.atlas
+    ruler = ruler_of(atlas)
+    measurements = []
+    shapes = []
+    invalid = {}
+    meter = Meter("Checking hearts", len(cohort), progress)
+    for name, heart in meter.over(zip(names, cohort, strict=True)):
+        measurements.append(ruler.measure(heart.points))
+        shapes.append(atlas.unmirrored(heart)[atlas.landmarks])
+        found = faults(heart)
+        if found:
+            invalid[name] = "; ".join(found)
+    return _Hearts(measurements, np.array(shapes), invalid)
+
+
+def _real_shape(study: Study, subject: SubjectRecord) -> RealShape:
+    points, observed = study.positions(subject)
+    return RealShape(subject.id, points, observed)
+
+
+def _real_shapes(*studies: Study) -> list[RealShape]:
+    shapes = []
+    for study in studies:
+        shapes += [_real_shape(study, subject) for subject in study.usable()]
+    return shapes
+
+
+def _mean_errors_mm(model: Model, truths: list[RealShape], progress: Progress) -> dict[str, float]:
+    errors = generalisation(model.shapes, truths, progress, f1=False)
+    return {region: float(np.mean(distances_mm(by_subject))) for region, by_subject in errors.items()}
+
+
+def _who_is_copied(cohort: Cohort, copied: Mapping[int, str]) -> str:
+    pairs = [f"{cohort.ids[heart]} copies {subject}" for heart, subject in copied.items()]
+    told = pairs[:_MOST_COPIES_TOLD]
+    if len(pairs) > len(told):
+        told.append("and more")
+    return f"Not in the report: {'; '.join(told)}"
+
+
+def _reference(study: Study, patients: list[SubjectRecord]) -> Reference:
+    """`patients` are the training subjects, if they were given."""
     usable = study.usable()
-    repeats = originals([subject.signature for subject in (*patients, *usable)])
-    seen = sum(repeats.get(index, index) < len(patients) for index in range(len(patients), len(patients) + len(usable)))
-    statement = "The reference subjects were held out: the model was trained on none of them."
-    if not patients:
-        statement = "Whether the reference subjects were held out was not checked: the training study was not given."
+    seen = _count_among(usable, patients)
     if seen:
         statement = (
             f"Not held out: the model was trained on {seen} of the {len(usable)} reference subjects, which flatters it."
         )
-    kept = {subject.id for subject in usable}
-    left_out = Counter("excluded" if s.status == "ok" else s.status for s in study.subjects if s.id not in kept)
-    return {
-        "subjects": len(usable),
-        "held_out": not seen if patients else None,
-        "statement": statement,
-        "left_out": dict(left_out),
-    }
+    elif patients:
+        statement = "The reference subjects were held out: the model was trained on none of them."
+    else:
+        statement = "Whether the reference subjects were held out was not checked: the training study was not given."
+
+    usable_ids = {subject.id for subject in usable}
+    unused = [subject for subject in study.subjects if subject.id not in usable_ids]
+    left_out = Counter("excluded" if subject.status == "ok" else subject.status for subject in unused)
+    return Reference(
+        subjects=len(usable),
+        held_out=seen == 0 if patients else None,
+        statement=statement,
+        left_out=dict(left_out),
+    )
+
+
+def _count_among(subjects: list[SubjectRecord], patients: list[SubjectRecord]) -> int:
+    """How many of the subjects are among the patients. A scan that was saved again is known by its shape."""
+    everyone = [*patients, *subjects]
+    repeats = originals([subject.signature for subject in everyone])
+    first_places = [repeats.get(place, place) for place in range(len(patients), len(everyone))]
+    return sum(place < len(patients) for place in first_places)
+
+
+def _picture_png(cohort: Cohort, facts: CohortFacts) -> bytes:
+    names = _heart_names(cohort, facts)[:PICTURED]
+    first_hearts = dict(zip(names, cohort, strict=False))
+    png = io.BytesIO()
+    gallery(first_hearts, cohort.atlas.anatomy).save(png, "PNG")
+    return png.getvalue()
