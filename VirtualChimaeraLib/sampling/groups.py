@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -139,7 +140,7 @@ class Population:
         groups = []
         for index, group in enumerate(stored.groups):
             group_arrays = {name: arrays[f"{index}.{name}"].astype(float) for name in _STORED_TYPES}
-            fields = vars(group) | group_arrays
+            fields: dict[str, Any] = vars(group) | group_arrays
             groups.append(Group(**fields))
         scales = {scale.name: scale for scale in stored.scales}
         return cls(groups, scales, stored.units)
