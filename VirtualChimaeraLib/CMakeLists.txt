@@ -4,6 +4,7 @@ set(MODULE_PYTHON_SCRIPTS
   __main__.py
   anatomy/__init__.py
   anatomy/atlas.py
+  anatomy/checking.py
   anatomy/describing.py
   anatomy/description.py
   anatomy/duplicates.py
@@ -12,10 +13,15 @@ set(MODULE_PYTHON_SCRIPTS
   anatomy/least_thickness.py
   anatomy/measurements.py
   anatomy/mouths.py
+  anatomy/points.py
   anatomy/probes.py
   anatomy/recipes.py
+  anatomy/rims.py
+  anatomy/stated.py
   anatomy/thin_spots.py
   anatomy/untangle.py
+  anatomy/wall_gauges.py
+  api.py
   cli/__init__.py
   cli/main.py
   cli/parser.py
@@ -23,14 +29,19 @@ set(MODULE_PYTHON_SCRIPTS
   evaluation/checks.py
   evaluation/comparison.py
   evaluation/folds.py
+  evaluation/markup.py
+  evaluation/metrics.py
   evaluation/report.py
+  evaluation/results.py
   evaluation/scores.py
   evaluation/tables.py
   evaluation/trial.py
   export/__init__.py
   export/abaqus.py
   export/febio.py
+  export/heart_writer.py
   export/label_maps.py
+  export/manifest.py
   export/opencarp.py
   export/openfoam.py
   export/options.py
@@ -61,17 +72,21 @@ set(MODULE_PYTHON_SCRIPTS
   inputs/finding.py
   inputs/fingerprints.py
   inputs/folders.py
+  inputs/grouping.py
   inputs/guide_points.py
   inputs/images.py
   inputs/kinds.py
   inputs/manifests.py
   inputs/markups.py
+  inputs/nifti.py
   inputs/reading.py
   inputs/schemes.py
   inputs/segmentation.py
   inputs/sources.py
+  inputs/stacks.py
   inputs/subject_files.py
   inputs/surfaces.py
+  inputs/vocabulary.py
   meshing/__init__.py
   meshing/interfaces.py
   meshing/labels/__init__.py
@@ -123,21 +138,29 @@ set(MODULE_PYTHON_SCRIPTS
   models/settings.py
   pictures/__init__.py
   pictures/fit_preview.py
+  pictures/html.py
   pictures/shaded.py
   registration/__init__.py
+  registration/anchors.py
+  registration/breathing.py
   registration/checks.py
   registration/connections.py
+  registration/correspondence.py
   registration/deformable.py
   registration/fit.py
   registration/landmarks.py
   registration/matching.py
   registration/orientation.py
+  registration/ostia.py
   registration/pose.py
   registration/posterior.py
   registration/prior.py
   registration/quality.py
+  registration/review.py
   registration/sites.py
+  registration/stages.py
   registration/strain.py
+  registration/verdicts.py
   runtime/__init__.py
   runtime/archive.py
   runtime/arrays.py
@@ -151,6 +174,7 @@ set(MODULE_PYTHON_SCRIPTS
   runtime/progress.py
   runtime/records.py
   runtime/tables.py
+  runtime/version.py
   runtime/workers.py
   sampling/__init__.py
   sampling/calibration.py
@@ -161,38 +185,50 @@ set(MODULE_PYTHON_SCRIPTS
   sampling/grouping.py
   sampling/groups.py
   sampling/mixture.py
+  sampling/partition.py
+  sampling/request.py
   sampling/shapes.py
   sampling/specification.py
   sampling/spreads.py
   sampling/steering.py
   sampling/variables.py
+  sampling/wishes.py
   store/__init__.py
   store/cohort.py
+  store/descriptions.py
   store/format_1.py
+  store/heart.py
   store/model.py
   store/on_atlas.py
   store/stored.py
   store/stored_fit.py
   store/study.py
+  store/study_table.py
   store/subject_record.py
   workflows/__init__.py
   workflows/atlas_building.py
   workflows/borrowing.py
   workflows/cohort_writing.py
   workflows/completing.py
+  workflows/edit_table.py
   workflows/editing.py
   workflows/evaluating.py
   workflows/experiment.py
   workflows/exploring.py
   workflows/exporting.py
   workflows/fitting.py
+  workflows/frames.py
   workflows/generating.py
   workflows/labels.py
+  workflows/listing.py
   workflows/mean_atlas.py
+  workflows/planning.py
   workflows/populating.py
   workflows/registering.py
-  workflows/requests.py
+  workflows/requesting.py
   workflows/roster.py
+  workflows/selecting.py
+  workflows/showing.py
   workflows/subject_tasks.py
   workflows/training.py
   workflows/training_set.py

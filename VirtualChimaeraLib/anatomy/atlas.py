@@ -163,7 +163,14 @@ class Atlas:
 
 
 def load_atlas(path: str | Path | None = None) -> Atlas:
-    """Open an atlas file; with no path, the bundled heart."""
+    """Open an atlas.
+
+    Args:
+        path: Its file. By default it is the bundled heart.
+
+    Example:
+        >>> regions = vc.load_atlas().anatomy.regions
+    """
     path = Path(path or BUNDLED_ATLAS).resolve()
     modified_ns = path.stat().st_mtime_ns if path.is_file() else 0
     return _load(path, modified_ns)

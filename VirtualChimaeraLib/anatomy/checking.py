@@ -10,6 +10,7 @@ from ..runtime.names import unknown_name
 from .description import Anatomy
 from .recipes import LANDMARK_KINDS, MEASUREMENT_KINDS, NUMBERS, Kind, Recipe, regions_of
 
+_OTHER_COLUMNS = ("id", "status", "reason", "source", "parts", "mirrored", "excluded", "stratum", "assumed", "dice")
 _CHANNELS = 3  # red, green and blue
 
 
@@ -35,6 +36,8 @@ def check_anatomy(anatomy: Anatomy) -> None:
 
     for name, recipe in anatomy.measurements.items():
         with blaming(f"measurements.{name}"):
+            if name in _OTHER_COLUMNS:
+                raise InputError("tables have another column of that name. Choose another, with its unit at the end.")
             _check_recipe(recipe, MEASUREMENT_KINDS, anatomy.regions)
     for name, recipe in anatomy.landmarks.items():
         with blaming(f"landmarks.{name}"):

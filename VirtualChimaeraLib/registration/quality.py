@@ -56,7 +56,7 @@ def labelled_figures(segmentation: Segmentation, anatomy: Anatomy) -> dict[str, 
     """What the labels themselves measure: `lv_labelled_volume_ml` for `lv_volume_ml`, and likewise for a mass."""
     figures = {}
     for name, (kind, region, *density) in anatomy.recipes.items():
-        if kind not in ("volume", "mass"):
+        if kind not in ("volume", "mass") or f"_{kind}" not in name:
             continue
         mask = segmentation.masks.get((region,))
         if mask is None:

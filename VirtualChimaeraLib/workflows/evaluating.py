@@ -4,7 +4,7 @@ import io
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,14 +22,16 @@ from ..runtime.archive import write_description
 from ..runtime.arrays import Shapes
 from ..runtime.errors import InputError
 from ..runtime.outputs import check_output, result_folder
-from ..runtime.progress import Meter, Progress, Update, console
+from ..runtime.progress import Meter, Progress, Update
 from ..runtime.records import Json, to_json
 from ..runtime.workers import one_thread
-from ..store.cohort import Cohort, load_cohort
-from ..store.model import Model, bundled_models, load_model
-from ..store.study import Studies, Study, load_studies, load_study
+from ..sampling.request import Request
+from ..store.cohort import StoredCohort, open_cohort
+from ..store.model import StoredModel, bundled_models, open_model
+from ..store.study import StoredStudy, Studies, open_studies, open_study
 from ..store.subject_record import SubjectRecord
 from .cohort_writing import PICTURED
+from .generating import generate
 from .training_set import training_subjects
 
 MARKER = "metrics.json"
@@ -48,65 +50,62 @@ class _Hearts(NamedTuple):
 
 @one_thread()
 def evaluate(
-    subject: Cohort | Model | str | Path,
+    subject: StoredCohort | StoredModel | str | Path,
     *,
-    against: Study | str | Path,
+    against: StoredStudy | str | Path,
     out: str | Path,
-    model: Model | str | Path | None = None,
-    training: Studies | None = None,
-    overwrite: bool = False,
-    progress: Progress = console,
-) -> dict[str, Any]:
-    """Compare a cohort, or 200 hearts of a model, with a study. Writes report.html and metrics.json, and returns those.
-
-    `model` adds generalisation for a cohort whose model is not bundled. `training` is the study, or the studies, that
-    the model learnt from, in which to look for copies if `against` is another. The results name no subject.
-    """
+    model: StoredModel | str | Path | None,
+    training: Studies | None,
+    overwrite: bool,
+    progress: Progress,
+) -> dict[str, Json]:
     check_output(Path(out), MARKER, overwrite)
-    study = load_study(against)
-    training_studies = list(load_studies(training)) if training else []
+    study = open_study(against)
+    training_studies = list(open_studies(training)) if training else []
     if not study.usable():
         raise InputError(f"{study.path}: has no usable subject. See its subjects.csv.")
 
-    if isinstance(subject, Cohort) or (not isinstance(subject, Model) and Path(subject, Cohort.MARKER).is_file()):
-        cohort = load_cohort(subject)
+    if isinstance(subject, StoredCohort) or (
+        not isinstance(subject, StoredModel) and Path(subject, StoredCohort.MARKER).is_file()
+    ):
+        cohort = open_cohort(subject)
         facts = _facts_of(cohort)
         source = _model_with(facts.model_fingerprint, model)
     else:
-        source = load_model(subject)
+        source = open_model(subject)
         study.check_atlas(source)
-        cohort = source.generate(_HEARTS_OF_A_MODEL, progress=progress)
+        cohort = generate(source, Request(hearts=_HEARTS_OF_A_MODEL), progress=progress)
         facts = _facts_of(cohort)
     for given in (study, *training_studies):
         given.check_atlas(cohort)
 
     metrics = _metrics_of(cohort, facts, source, study, training_studies, progress)
     page = report_page(metrics, facts, _picture_png(cohort, facts))
-    description: dict[str, Any] = to_json(metrics)
+    description: dict[str, Json] = to_json(metrics)
     with result_folder(Path(out), MARKER, overwrite, lambda _: [_PAGE]) as draft:
         (draft / _PAGE).write_text(page, encoding="utf-8")
         write_description(draft / MARKER, "evaluation", description)
     return description
 
 
-def _facts_of(cohort: Cohort) -> CohortFacts:
-    """All that an evaluation takes from a cohort's provenance is read here."""
-    provenance = cohort.provenance
-    model = provenance["model"]
-    fixed = provenance.get("request", {}).get("fixed") or {}
-    real_parts = fixed.get("parts") or provenance.get("donors") or provenance.get("completed_from") or []
+def _facts_of(cohort: StoredCohort) -> CohortFacts:
+    """All that an evaluation takes from a cohort's provenance."""
+    provenance = cohort.info
+    model = provenance.model
+    fixed = provenance.request.fixed if provenance.request else None
+    real_parts = fixed.parts if fixed else provenance.donors or provenance.completed_from or []
     return CohortFacts(
-        model_fingerprint=model["fingerprint"],
-        training_set=model["training_set"],
-        training_count=model["subjects"],
-        is_completed="completed_from" in provenance,
+        model_fingerprint=model.fingerprint,
+        training_set=model.training_set,
+        training_count=model.subjects,
+        is_completed=provenance.completed_from is not None,
         real_parts=list(real_parts),
-        assumed=provenance["assumed"],
-        assumed_by_group=provenance.get("assumed_by_group", {}),
-        notes=[model["note"], *provenance.get("notes", [])],
-        redraws=provenance.get("redraws", 0),
-        untangled=provenance.get("untangled"),
-        anonymous_provenance=_anonymous(provenance),
+        assumed=provenance.assumed,
+        assumed_by_group=provenance.assumed_by_group or {},
+        notes=[model.note, *(provenance.notes or [])],
+        redraws=provenance.redraws or 0,
+        untangled=provenance.untangled,
+        anonymous_provenance=_anonymous(cohort.provenance),
     )
 
 
@@ -123,26 +122,26 @@ def _anonymous(provenance: Mapping[str, Json]) -> Json:
     return shown
 
 
-def _model_with(fingerprint: str, given: Model | str | Path | None) -> Model | None:
+def _model_with(fingerprint: str, given: StoredModel | str | Path | None) -> StoredModel | None:
     """The given model, which must be the cohort's; or else the bundled one that is, if any."""
     if given:
-        model = load_model(given)
-        if model.description["fingerprint"] != fingerprint:
+        model = open_model(given)
+        if model.info.fingerprint != fingerprint:
             raise InputError(f"{model.path}: the cohort came from another model. Give that one, or none.")
         return model
     for name in bundled_models():
-        model = load_model(name)
-        if model.description["fingerprint"] == fingerprint:
+        model = open_model(name)
+        if model.info.fingerprint == fingerprint:
             return model
     return None
 
 
 def _metrics_of(
-    cohort: Cohort,
+    cohort: StoredCohort,
     facts: CohortFacts,
-    model: Model | None,
-    study: Study,
-    training_studies: list[Study],
+    model: StoredModel | None,
+    study: StoredStudy,
+    training_studies: list[StoredStudy],
     progress: Progress,
 ) -> Metrics:
     atlas = cohort.atlas
@@ -190,14 +189,14 @@ def _metrics_of(
     )
 
 
-def _heart_names(cohort: Cohort, facts: CohortFacts) -> list[str]:
+def _heart_names(cohort: StoredCohort, facts: CohortFacts) -> list[str]:
     """A completed heart bears its subject's id, so it goes by its place in the table."""
     if facts.is_completed:
         return [f"row {row}" for row in range(1, len(cohort) + 1)]
     return list(cohort.ids)
 
 
-def _examined(cohort: Cohort, names: list[str], progress: Progress) -> _Hearts:
+def _examined(cohort: StoredCohort, names: list[str], progress: Progress) -> _Hearts:
     atlas = cohort.atlas
     ruler = ruler_of(atlas)
     measurements = []
@@ -213,24 +212,24 @@ def _examined(cohort: Cohort, names: list[str], progress: Progress) -> _Hearts:
     return _Hearts(measurements, np.array(shapes), invalid)
 
 
-def _real_shape(study: Study, subject: SubjectRecord) -> RealShape:
+def _real_shape(study: StoredStudy, subject: SubjectRecord) -> RealShape:
     points, observed = study.positions(subject)
     return RealShape(subject.id, points, observed)
 
 
-def _real_shapes(*studies: Study) -> list[RealShape]:
+def _real_shapes(*studies: StoredStudy) -> list[RealShape]:
     shapes = []
     for study in studies:
         shapes += [_real_shape(study, subject) for subject in study.usable()]
     return shapes
 
 
-def _mean_errors_mm(model: Model, truths: list[RealShape], progress: Progress) -> dict[str, float]:
+def _mean_errors_mm(model: StoredModel, truths: list[RealShape], progress: Progress) -> dict[str, float]:
     errors = generalisation(model.shapes, truths, progress, f1=False)
     return {region: float(np.mean(distances_mm(by_subject))) for region, by_subject in errors.items()}
 
 
-def _who_is_copied(cohort: Cohort, copied: Mapping[int, str]) -> str:
+def _who_is_copied(cohort: StoredCohort, copied: Mapping[int, str]) -> str:
     pairs = [f"{cohort.ids[heart]} copies {subject}" for heart, subject in copied.items()]
     told = pairs[:_MOST_COPIES_TOLD]
     if len(pairs) > len(told):
@@ -238,7 +237,7 @@ def _who_is_copied(cohort: Cohort, copied: Mapping[int, str]) -> str:
     return f"Not in the report: {'; '.join(told)}"
 
 
-def _reference(study: Study, patients: list[SubjectRecord]) -> Reference:
+def _reference(study: StoredStudy, patients: list[SubjectRecord]) -> Reference:
     """`patients` are the training subjects, if they were given."""
     usable = study.usable()
     seen = _count_among(usable, patients)
@@ -270,7 +269,7 @@ def _count_among(subjects: list[SubjectRecord], patients: list[SubjectRecord]) -
     return sum(place < len(patients) for place in first_places)
 
 
-def _picture_png(cohort: Cohort, facts: CohortFacts) -> bytes:
+def _picture_png(cohort: StoredCohort, facts: CohortFacts) -> bytes:
     names = _heart_names(cohort, facts)[:PICTURED]
     first_hearts = dict(zip(names, cohort, strict=False))
     png = io.BytesIO()

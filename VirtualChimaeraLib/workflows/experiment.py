@@ -19,7 +19,7 @@ from ..runtime.files import replacing
 from ..runtime.outputs import check_output, claimed, result_folder
 from ..runtime.progress import Progress, console
 from ..runtime.records import from_json, optional, to_json
-from ..store.study import Studies, Study
+from ..store.study import StoredStudy, Studies
 from ..store.subject_record import SubjectRecord
 from .training import members_of, run_key, settings_for, subjects_of
 
@@ -27,7 +27,7 @@ MARKER = "experiment.json"
 _KIND = "experiment"
 _LEAST_SAMPLES = 2  # for a standard deviation
 
-type _Members = Sequence[tuple[Study, SubjectRecord]]
+type _Members = Sequence[tuple[StoredStudy, SubjectRecord]]
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def _start_or_resume(folder: Path, key: str) -> None:
         with result_folder(folder, MARKER, overwrite=False, ledger=False) as draft:
             write_description(draft / MARKER, _KIND, to_json(_Description(key)))
     with unpacking(marker, _KIND):
-        started = from_json(_Description, read_description(marker, _KIND, {}))
+        started = from_json(_Description, read_description(marker, _KIND))
     if started.key != key:
         raise InputError(f"{folder}: holds an experiment with other subjects or settings. Choose another folder.")
 

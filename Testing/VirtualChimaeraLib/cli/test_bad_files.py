@@ -223,7 +223,7 @@ def test_ids_stay_text_in_paths_tables_and_the_report(cohort, tmp_path):
     whole = vc.load_model().complete(study, out=tmp_path / "in" / "whole", **options)
     assert sorted(whole.ids) == sorted(name.strip() for name in ids)
     whole.export(tmp_path / "in" / "export", format="stl", **options)
-    whole.provenance["model"]["note"] = "<u>mine</u>"
+    whole.info = replace(whole.info, model=replace(whole.info.model, note="<u>mine</u>"))
     vc.evaluate(whole, against=study, out=tmp_path / "in" / "report", **options)
     assert sorted(path.name for path in (tmp_path / "in").iterdir()) == ["export", "report", "study", "whole"]
     assert len(list(tmp_path.glob("in/export/hearts/*/lv_wall.stl"))) == len(ids)
