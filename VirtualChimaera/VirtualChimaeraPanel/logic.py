@@ -1,168 +1,517 @@
 """Everything that the panel does, as calls for Slicer's Python console.
 
-Calls that start a worker wait for it, with the window alive, and return its result. With `wait=False` they return
-the running `Job` at once.
+This is only the front: it makes the collaborators, passes them to one another, and documents the calls.
 """
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from slicer.i18n import tr as _
+import slicer
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
-from VirtualChimaeraLib.export.options import FORMATS
-from VirtualChimaeraLib.geometry.polydata import read_mesh
-from VirtualChimaeraLib.models.interface import AUTO, needs_torch
-from VirtualChimaeraLib.runtime.archive import read_archive
-from VirtualChimaeraLib.runtime.arrays import Array
-from VirtualChimaeraLib.runtime.errors import InputError
-from VirtualChimaeraLib.runtime.progress import Update
-from VirtualChimaeraLib.store.cohort import Cohort
-from VirtualChimaeraLib.store.model import Model, load_model
-from VirtualChimaeraLib.store.study import Study
+from VirtualChimaeraLib import Cohort, Model, Study
+from VirtualChimaeraLib.frontend import Atlas
 
-from .collecting import Collecting
-from .dependencies import can_remesh
-from .scene import hearts, plots, views
-from .work import Out, required
+from .cohorts import CohortKeeper
+from .explorer import Explorer
+from .job import Job
+from .models import ModelKeeper
+from .results import Out, Results
+from .runner import JobRunner, UpdateListener
+from .settings import Settings
+from .studies import StudyKeeper
+from .subject_queue import Labels, SubjectQueue
+from .viewer import Viewer
 
 
-class VirtualChimaeraLogic(Collecting):
-    _preview: tuple[str, dict[str, Array]] | None = None  # with its model's fingerprint
+class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
+    """The module's logic.
 
-    def _model(self) -> Model:
-        return required(self.model, _("The model's folder is missing. Choose another model."))
+    A call that starts a worker waits for it, with the window alive, and returns its result. With `wait=False` it
+    returns the running `Job` at once. A result that is given no `out` goes to a new folder in `workspace`.
+
+    Example:
+        >>> logic = slicer.util.getModuleLogic("VirtualChimaera")
+        >>> cohort = logic.generate(4)
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.moduleName = "VirtualChimaera"
+        self.listeners: list[Callable[[], None]] = []  # called when anything that a panel shows may have changed
+
+        self.settings = Settings(self.getParameterNode, self._notify)
+        self._results = Results(self.settings)
+        self._runner = JobRunner(self._results, self._notify)
+        self.queue = SubjectQueue(self.settings, self._runner)
+        self._viewer = Viewer(self.settings, self._results)
+        self._studies = StudyKeeper(self.settings, self._results, self._runner, self._viewer, self.queue)
+        self._models = ModelKeeper(self.settings, self._results, self._runner)
+        self._cohorts = CohortKeeper(self.settings, self._results, self._runner, self._viewer)
+        self._explorer = Explorer(self.settings, self._results, self._runner, self._viewer)
+
+        scene = slicer.mrmlScene
+        self._observers = [
+            scene.AddObserver(scene.StartCloseEvent, lambda *_: self.cancel()),
+            scene.AddObserver(scene.EndCloseEvent, lambda *_: self._reopen()),
+            scene.AddObserver(scene.EndImportEvent, lambda *_: self._reopen()),
+        ]
+
+    def close(self) -> None:
+        """Stop any job, and let go of the panel and the scene."""
+        self.listeners.clear()
+        self.update_listeners.clear()
+        self.cancel()
+        for observer in self._observers:
+            slicer.mrmlScene.RemoveObserver(observer)
+
+    def _reopen(self) -> None:
+        self._results.forget_all()
+        self._notify()
+
+    def _notify(self) -> None:
+        for listener in self.listeners:
+            listener()
+
+    # Current results
+
+    @property
+    def study(self) -> Study | None:
+        """The current study, or None if there is none or its folder is missing."""
+        return self._results.study
+
+    @property
+    def model(self) -> Model | None:
+        """The current model, which at first is the bundled one, or None if its folder is missing."""
+        return self._results.model
+
+    @property
+    def cohort(self) -> Cohort | None:
+        """The current cohort, or None if there is none or its folder is missing."""
+        return self._results.cohort
+
+    @property
+    def atlas(self) -> Atlas:
+        """The atlas that new subjects are fitted with."""
+        return self._studies.atlas
+
+    @property
+    def workspace(self) -> Path:
+        """Where studies, models and cohorts go unless a call says otherwise."""
+        return self._results.workspace
+
+    # Jobs
+
+    @property
+    def job(self) -> Job | None:
+        """The running job, if there is one."""
+        return self._runner.job
+
+    @property
+    def outcome(self) -> str:
+        """How the last job ended, as the status line says it."""
+        return self._runner.outcome
+
+    @property
+    def update_listeners(self) -> list[UpdateListener]:
+        """The functions that hear of every job's progress."""
+        return self._runner.update_listeners
+
+    def cancel(self) -> None:
+        """Stop the running job. Subjects that were registered by then stay in the study.
+
+        Example:
+            >>> job = logic.generate(1000, wait=False)
+            >>> logic.cancel()
+        """
+        self._runner.cancel()
+
+    def report(self, outcome: str) -> None:
+        """Tell the user, in the panel's status line, how something ended."""
+        self._runner.report(outcome)
+
+    # Subjects
+
+    def add_inputs(self, inputs: Iterable[Any]) -> None:
+        """Queue subjects for `register`.
+
+        Args:
+            inputs: Files, folders, manifests or nodes of the scene.
+
+        Example:
+            >>> logic.add_inputs(["segmentations/"])
+        """
+        self.queue.add(inputs)
+
+    def add_samples(self) -> list[Any]:
+        """Load the synthetic sample subjects, and queue them.
+
+        Returns:
+            Their segmentation nodes.
+
+        Example:
+            >>> samples = logic.add_samples()
+        """
+        return self.queue.add_samples()
+
+    def clear_inputs(self) -> None:
+        """Empty the queue, and forget what was said about its labels and its handedness.
+
+        Example:
+            >>> logic.clear_inputs()
+        """
+        self.queue.clear()
+
+    def list_labels(self, *, wait: bool = True) -> Any:
+        """Read the labels of the first few queued files and label maps, with their volumes.
+
+        Args:
+            wait: Whether to wait for the result, rather than return the job.
+
+        Returns:
+            The labels of all that is queued.
+
+        Example:
+            >>> for label in logic.list_labels():
+            ...     print(label, label.size)
+        """
+        return self.queue.list_labels(self.atlas, wait=wait)
+
+    def register(
+        self, inputs: Any = None, *, labels: Labels = None, out: Out = None, wait: bool = True, **options: Any
+    ) -> Any:
+        """Fit the atlas to subjects, and add them to the current study.
+
+        Args:
+            inputs: One or more paths or nodes; by default the queued ones.
+            labels: A scheme's name, a list such as "1=la_blood,2=lv_wall", or a mapping.
+            out: The folder of a study to make or add to, instead of the current one.
+            wait: Whether to wait for the result, rather than return the job.
+            **options: Those of `VirtualChimaeraLib.register`, such as `handedness`, `overwrite` and `prune`.
+
+        Returns:
+            The study.
+
+        Example:
+            >>> study = logic.register("segmentations/", labels="acdc")
+        """
+        return self._studies.register(inputs, labels=labels, out=out, wait=wait, **options)
+
+    def open_study(self, study: Study | str | Path | None) -> None:
+        """Change the current study.
+
+        Args:
+            study: A study or its folder. With None, the next `register` starts a new one.
+
+        Example:
+            >>> logic.open_study("study")
+        """
+        self._studies.open(study)
+
+    def exclude(self, subject_ids: Iterable[str]) -> None:
+        """Keep some subjects of the current study, and no others, out of training.
+
+        Args:
+            subject_ids: Their ids. An empty list includes everyone again.
+
+        Example:
+            >>> logic.exclude(["synthetic-2-whole"])
+        """
+        self._studies.exclude(subject_ids)
+
+    def edit(self, *, wait: bool = True, **changes: Any) -> Any:
+        """Rename, describe anew or remove subjects of the current study.
+
+        Args:
+            wait: Whether to wait for the result, rather than return the job.
+            **changes: Those of `Study.edit`: `rename`, `remove`, `table` and `drop_columns`.
+
+        Returns:
+            The changed study.
+
+        Example:
+            >>> logic.edit(rename={"synthetic-4-whole": "P-004"})
+        """
+        return self._studies.edit(wait=wait, **changes)
+
+    # Atlas
+
+    def use_atlas(self, file: str | Path | None) -> None:
+        """Start a new study on another atlas.
+
+        Args:
+            file: The atlas's file, or None for the current model's atlas.
+
+        Example:
+            >>> logic.use_atlas("kidney.npz")
+        """
+        self._studies.use_atlas(file)
+
+    def build_atlas(
+        self, inputs: Any = None, *, labels: str | None = None, out: Out = None, wait: bool = True, **options: Any
+    ) -> Any:
+        """Build an atlas, and start a new study on it.
+
+        Args:
+            inputs: Label maps or segmentations, as paths or nodes; by default the queued ones.
+            labels: The names of the parts, such as "1=head,2=tail". Without them, segments keep their names.
+            out: The file to write.
+            wait: Whether to wait for the result, rather than return the job.
+            **options: Those of `VirtualChimaeraLib.build_atlas`.
+
+        Returns:
+            The atlas's file.
+
+        Example:
+            >>> logic.build_atlas("hippocampi/", labels="1=anterior,2=posterior")
+        """
+        return self._studies.build_atlas(inputs, labels=labels, out=out, wait=wait, **options)
 
     # Model
 
     def use_model(self, model: Model | str | Path) -> Model:
-        """Choose a bundled model by name, or a model's folder."""
-        opened = load_model(model)
-        self.settings.update(model=opened.path.name if opened.is_bundled else self._adopt(opened), modes={}, atlas="")
-        return opened
+        """Change the current model.
+
+        Args:
+            model: A model, its folder, or the name of a bundled one.
+
+        Returns:
+            The model.
+
+        Example:
+            >>> logic.use_model("independent")
+        """
+        return self._models.use(model)
 
     def train(self, *, out: Out = None, wait: bool = True, **options: Any) -> Any:
-        """Train on the current study and use the result. `options` are those of `VirtualChimaeraLib.train`."""
-        arguments = {"studies": self._study(), "out": self._fresh("model", out), **options}
-        job = self._prepare(torch=needs_torch(options.get("generator", AUTO)))
-        return self._run(job, "train", arguments, lambda _: self.use_model(arguments["out"]), wait)
+        """Train a model on the current study, and make it the current model.
+
+        Args:
+            out: The model's folder.
+            wait: Whether to wait for the result, rather than return the job.
+            **options: Those of `VirtualChimaeraLib.train`, such as `generator` and `steps`.
+
+        Returns:
+            The model.
+
+        Example:
+            >>> model = logic.train(generator="tapered")
+        """
+        return self._models.train(out=out, wait=wait, **options)
 
     # Cohort
 
     def generate(self, n: int | None = None, *, out: Out = None, wait: bool = True, **options: Any) -> Any:
-        """Generate a cohort from the current model and show it. `options` are those of `Model.generate`."""
-        model = self._model()
-        if file := options.get("specification"):
-            options["specification"] = Path(file).absolute()  # the worker runs in another folder
-        if fixed := options.get("fixed"):
-            options["fixed"] = {**fixed, "study": Path(fixed.get("study") or self._study()).absolute()}
+        """Generate a cohort from the current model, and show it.
 
-        def show_first(update: Update) -> None:
-            if update.file and update.done == 1:
-                with suppress(InputError):  # a small cohort may have been moved into place by now
-                    mesh = read_mesh(Path(update.file))
-                    self._draw("heart 0", Path(update.file).stem, mesh, model.atlas.anatomy, hearts.IN_PLACE)
-                    hearts.keep_only({"heart 0"})
-                    views.look_at(mesh.points)
+        Args:
+            n: The number of hearts, unless a `specification` states it.
+            out: The cohort's folder.
+            wait: Whether to wait for the result, rather than return the job.
+            **options: Those of `Model.generate`, such as `seed` and `where`. A `fixed` that names no study takes
+                its subject from the current one.
 
-        return self._make_cohort("generate", "cohort", {"n": n, **options}, out, wait, show_first)
+        Returns:
+            The cohort.
 
-    def _make_cohort(
-        self, command: str, name: str, arguments: dict[str, Any], out: Out, wait: bool, on_update: Any = None
-    ) -> Any:
-        model, folder = self._model(), self._fresh(name, out)
-
-        def finish(_: None) -> Cohort:
-            self.show(folder)
-            return self._cohort()
-
-        job = self._prepare(torch=model.needs_torch, on_update=on_update)
-        return self._run(job, command, {"model": model, "out": folder, **arguments}, finish, wait)
+        Example:
+            >>> cohort = logic.generate(4, seed=1, where={"lv_volume_ml": (120, 160)})
+        """
+        return self._cohorts.generate(n, out=out, wait=wait, **options)
 
     def complete(self, subject_id: str, *, out: Out = None, wait: bool = True, **options: Any) -> Any:
-        """Show a subject's likeliest whole heart over its input, coloured by uncertainty, as a cohort.
+        """Show a subject's likeliest whole heart over its input, coloured by uncertainty.
 
-        `options` are those of `Model.complete`, such as `samples` for plausible alternatives.
+        Args:
+            subject_id: A subject of the current study.
+            out: The cohort's folder.
+            wait: Whether to wait for the result, rather than return the job.
+            **options: Those of `Model.complete`, such as `samples` for plausible alternatives.
+
+        Returns:
+            A cohort of that heart and its alternatives.
+
+        Example:
+            >>> logic.complete("synthetic-5-ventricles", samples=2)
         """
-        arguments = {"study": self._study(), "subjects": [subject_id], **options}
-        return self._make_cohort("complete", "completed", arguments, out, wait)
+        return self._cohorts.complete(subject_id, out=out, wait=wait, **options)
+
+    def chimaera(self, donors: Mapping[str, str], *, out: Out = None, wait: bool = True) -> Any:
+        """Build a heart from parts of the current study's subjects, and show it.
+
+        Args:
+            donors: The id of the subject that gives each part. Other parts are the model's average.
+            out: The cohort's folder.
+            wait: Whether to wait for the result, rather than return the job.
+
+        Returns:
+            A cohort of that one heart.
+
+        Example:
+            >>> logic.chimaera({"lv": "synthetic-5-ventricles", "ra": "synthetic-3-whole"})
+        """
+        return self._cohorts.chimaera(donors, out=out, wait=wait)
 
     def evaluate(self, *, training: Study | str | Path | None = None, out: Out = None, wait: bool = True) -> Any:
-        """Compare the current cohort with the current study, plot the main figures, and return the report's path.
+        """Compare the current cohort with the current study, and plot the chamber volumes.
 
-        `training` is the study that the model learnt from, if that is another: copies are looked for there.
+        Args:
+            training: The study that the model learnt from, if that is another. Copies are looked for there.
+            out: The report's folder.
+            wait: Whether to wait for the result, rather than return the job.
+
+        Returns:
+            The path of the report's HTML file.
+
+        Example:
+            >>> report = logic.evaluate()
         """
-        cohort, folder, model = self._cohort(), self._fresh("report", out), self.model
-        source = (
-            model if model and model.description["fingerprint"] == cohort.provenance["model"]["fingerprint"] else None
-        )
-
-        def finish(measurements: dict[str, Any]) -> Path:
-            plots.show_distributions(measurements, list(cohort.atlas.anatomy.volume_names.values()))
-            self.settings.report = str(folder / "report.html")
-            return folder / "report.html"
-
-        arguments = {"subject": cohort, "against": self._study(), "model": source, "out": folder}
-        arguments |= {"training": Path(training).absolute()} if training else {}
-        job = self._prepare(torch=needs_torch(cohort.provenance["model"]["generator"]))
-        return self._run(job, "evaluate", arguments, finish, wait)
+        return self._cohorts.evaluate(training=training, out=out, wait=wait)
 
     def export(self, out: str | Path, *, format: str, wait: bool = True, **options: Any) -> Any:
-        """Write the current cohort for other programs. `options` are those of `Cohort.export`."""
-        folder = Path(out).absolute()
-        if grid := options.get("grid"):
-            options["grid"] = Path(grid).absolute()  # the worker runs in another folder
-        arguments = {"cohort": self._cohort(), "out": folder, "format": format, **options}
-        is_solid = format.lower() in FORMATS and FORMATS[format.lower()].is_solid
-        job = self._prepare(remesher=bool(options.get("edge_mm")) or (is_solid and can_remesh()))
-        return self._run(job, "export", arguments, lambda _: folder, wait)
+        """Write the current cohort for other programs.
 
-    # Explore
+        Args:
+            out: The folder to write.
+            format: An export format, such as "stl" or "opencarp".
+            wait: Whether to wait for the result, rather than return the job.
+            **options: Those of `Cohort.export`, such as `tissue` and `edge_mm`.
+
+        Returns:
+            That folder.
+
+        Example:
+            >>> logic.export("exported", format="vtp")
+        """
+        return self._cohorts.export(out, format=format, wait=wait, **options)
+
+    # Viewing
+
+    def show(
+        self, cohort: Cohort | str | Path | None = None, heart: int | str = 0, *, count: int | None = None
+    ) -> list[Any]:
+        """Show one heart of a cohort, or several side by side.
+
+        Args:
+            cohort: A cohort or its folder, which becomes the current one; by default the current one.
+            heart: The position or the id of the first heart to show.
+            count: How many to show, from 1 to 12; by default as many as last time.
+
+        Returns:
+            The model nodes, one for each part of each heart.
+
+        Example:
+            >>> models = logic.show(cohort, 2)
+            >>> logic.show(count=2)
+        """
+        return self._viewer.show(cohort, heart, count=count)
+
+    def show_fit(self, subject_id: str) -> list[Any]:
+        """Show a subject's fit over its segmentation and, if it is known, its scan.
+
+        Args:
+            subject_id: A subject of the current study.
+
+        Returns:
+            The fit's model nodes.
+
+        Example:
+            >>> logic.show_fit("synthetic-5-ventricles")
+        """
+        return self._viewer.show_fit(subject_id)
+
+    def set_visible(self, *, walls: bool = True, blood: bool = False) -> list[Any]:
+        """Choose what is drawn of each heart.
+
+        Args:
+            walls: Whether to show the walls.
+            blood: Whether to show the blood pools. Walls around them become see-through.
+
+        Returns:
+            The model nodes.
+
+        Example:
+            >>> logic.set_visible(walls=False, blood=True)
+        """
+        return self._viewer.set_visible(walls=walls, blood=blood)
+
+    def place_over(self, target: Any) -> list[Any]:
+        """Lay the cohort's hearts over a subject or a scan. They are never resized, and exports are not affected.
+
+        Args:
+            target: The id of a subject of the current study, a volume node for its centre, or None to undo it.
+
+        Returns:
+            The model nodes.
+
+        Example:
+            >>> logic.place_over("synthetic-1-whole")
+        """
+        return self._viewer.place_over(target)
+
+    def to_segmentation(self, heart: int | str | None = None, *, reference: Any = None) -> Any:
+        """Make a segmentation of a heart of the current cohort, where it is placed.
+
+        Args:
+            heart: Its position or its id; by default the one that is shown.
+            reference: A volume node whose voxels are used when the segmentation is edited.
+
+        Returns:
+            The new segmentation node, with a segment for each region.
+
+        Example:
+            >>> segmentation = logic.to_segmentation()
+        """
+        return self._viewer.to_segmentation(heart, reference)
+
+    # Exploring
 
     @property
     def modes(self) -> list[str]:
         """The modes that `explore` can move along; none until `start_exploring` has run for the current model."""
-        ready = self._preview and self.model and self._preview[0] == self.model.description["fingerprint"]
-        return [name for name in self._preview[1] if name != "average"] if self._preview and ready else []
+        return self._explorer.modes
 
     def start_exploring(self, *, wait: bool = True) -> Any:
-        """Prepare the current model's modes, and show its average heart."""
-        model = self._model()
-        job = self._prepare(torch=model.needs_torch)
-        file = job.folder / "preview.npz"
+        """Prepare the current model's modes, and show its preview heart. `explore` does this when it has to.
 
-        def finish(_: None) -> list[Any]:
-            self._preview = (
-                model.description["fingerprint"],
-                {name: array.astype("float32") for name, array in read_archive(file, "preview")[1].items()},
-            )
-            models = self.explore(self.settings.modes)
-            views.look_at(self._preview[1]["average"])
-            return models
+        Args:
+            wait: Whether to wait for the result, rather than return the job.
 
-        return self._run(job, "preview", {"model": model, "file": file}, finish, wait)
+        Returns:
+            The preview's model nodes.
+
+        Example:
+            >>> logic.start_exploring()
+            >>> print(logic.modes)
+        """
+        return self._explorer.start(wait=wait)
 
     def explore(self, modes: Mapping[str, float]) -> list[Any]:
-        """Move a preview heart by so many standard deviations along modes such as "lv 1". Returns its model nodes.
+        """Move a preview heart along the model's modes. It is not checked for validity; see `keep_explored`.
 
-        The preview is not checked for validity; `keep_explored` makes the real heart.
+        Args:
+            modes: How many standard deviations to move from the average along each mode.
+
+        Returns:
+            The preview's model nodes.
+
+        Example:
+            >>> logic.explore({"la 1": -1.5})
         """
-        if not self.modes:
-            self.start_exploring()
-        if unknown := set(modes) - set(self.modes):
-            raise InputError(_("{name} is not a mode. See logic.modes.").format(name=min(unknown)))
-        atlas, moves = self._model().atlas, self._preview[1] if self._preview else {}
-        points = moves["average"] + sum(amount * moves[name] for name, amount in modes.items())
-        models = self._draw("preview", "preview", atlas.mesh.moved_to(points), atlas.anatomy, hearts.IN_PLACE)
-        hearts.keep_only({"preview"})
-        self.settings.modes = dict(modes)
-        return models
+        return self._explorer.move(modes)
 
     def keep_explored(self, *, out: Out = None, wait: bool = True) -> Any:
-        """Make the explored heart a valid cohort of one."""
-        return self._make_cohort("explore", "explored", {"modes": self.settings.modes}, out, wait)
+        """Make the explored heart a valid one, and show it.
 
-    def chimaera(self, donors: Mapping[str, str], *, out: Out = None, wait: bool = True) -> Any:
-        """Build a heart from the current study's subjects: {"lv": "patient 1", "la": "patient 2"}."""
-        return self._make_cohort("chimaera", "chimaera", {"study": self._study(), "donors": donors}, out, wait)
+        Args:
+            out: The cohort's folder.
+            wait: Whether to wait for the result, rather than return the job.
+
+        Returns:
+            A cohort of that one heart.
+
+        Example:
+            >>> cohort = logic.keep_explored()
+        """
+        return self._cohorts.along_modes(self.settings.modes, out=out, wait=wait)

@@ -1,155 +1,87 @@
-"""The part of the logic that runs jobs and knows where their results are."""
+"""Running one job at a time, and telling the user how it goes."""
 
 import logging
 import textwrap
 from collections.abc import Callable, Mapping
-from itertools import count
-from pathlib import Path
+from functools import partial
 from typing import Any
 
-import slicer
 from slicer.i18n import tr as _
-from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
-from VirtualChimaeraLib.runtime.errors import InputError
-from VirtualChimaeraLib.runtime.outputs import is_vacant
-from VirtualChimaeraLib.runtime.progress import Update
-from VirtualChimaeraLib.store.cohort import Cohort
-from VirtualChimaeraLib.store.model import Model, load_model
-from VirtualChimaeraLib.store.stored import Stored
-from VirtualChimaeraLib.store.study import Study
+from VirtualChimaeraLib import InputError
+from VirtualChimaeraLib.frontend import Update
 
 from .dependencies import ensure_installed
 from .job import Job
-from .settings import Settings
+from .results import Results
 
-_MESSAGES_SHOWN, _MESSAGE_LETTERS = 6, 400
+_MOST_MESSAGES_SHOWN = 6  # in the status line
+_MOST_LETTERS_SHOWN = 400  # of each message
+_COMMANDS_THAT_CHANGE_THE_STUDY = ("register", "edit")
 
-Out = str | Path | None
+type UpdateListener = Callable[[Update], None]
 
 
-class Work(ScriptedLoadableModuleLogic):
-    def __init__(self) -> None:
-        super().__init__()
-        self.moduleName = "VirtualChimaera"
-        self.settings = Settings(self.getParameterNode, self._notify)
+class JobRunner:
+    """A job is first prepared, so that its caller can put files into its folder, and then run."""
+
+    def __init__(self, results: Results, changed: Callable[[], None]) -> None:
+        self._results = results
+        self._changed = changed
         self.job: Job | None = None
-        self.listeners: list[Callable[[], None]] = []  # called when anything that a panel shows may have changed
-        self.update_listeners: list[Callable[[Update], None]] = []
         self.outcome = ""  # of the last job, for the user
-        self._opened: dict[type, tuple[str, Any]] = {}
-        self._held: dict[type, Stored] = {}
-        scene = slicer.mrmlScene
-        self._observers = [
-            scene.AddObserver(scene.StartCloseEvent, lambda *_: self.cancel()),
-            scene.AddObserver(scene.EndCloseEvent, lambda *_: self._reopen()),
-            scene.AddObserver(scene.EndImportEvent, lambda *_: self._reopen()),
-        ]
+        self.update_listeners: list[UpdateListener] = []
 
-    def close(self) -> None:
-        self.listeners.clear()
-        self.update_listeners.clear()
-        self.cancel()
-        for observer in self._observers:
-            slicer.mrmlScene.RemoveObserver(observer)
-
-    def cancel(self) -> None:
-        """Stop the running job. Subjects that were registered by then stay in the study."""
-        if self.job:
-            self.job.cancel()
-
-    def report(self, outcome: str) -> None:
-        """Tell the user how something ended."""
-        self.outcome = outcome
-        self._notify()
-
-    @property
-    def workspace(self) -> Path:
-        """Where studies, models and cohorts go unless a call says otherwise."""
-        return Path(self.settings.workspace or Path(slicer.app.defaultScenePath, "VirtualChimaera"))
-
-    @property
-    def study(self) -> Study | None:
-        return self._open(Study, self.settings.study, Study)
-
-    @property
-    def cohort(self) -> Cohort | None:
-        return self._open(Cohort, self.settings.cohort, Cohort)
-
-    @property
-    def model(self) -> Model | None:
-        return self._open(Model, self.settings.model or load_model().path.name, load_model)
-
-    def _open[Result: Stored](self, kind: type[Result], path: str, load: Callable[[str], Result]) -> Result | None:
-        """None when nothing is chosen, or when a scene names a folder that this computer lacks."""
-        if self._opened.get(kind, (None,))[0] != path:
-            try:
-                self._opened[kind] = path, load(path) if path else None
-            except InputError:
-                self._opened[kind] = path, None
-        opened: Result | None = self._opened[kind][1]
-        return opened
-
-    def _adopt(self, result: Stored) -> str:
-        """Use a result that is open already. Holding it keeps a temporary one's folder."""
-        self._opened[type(result)] = str(result.path), result
-        self._held[type(result)] = result
-        return str(result.path)
-
-    def _reopen(self) -> None:
-        self._opened.clear()
-        self._notify()
-
-    def _notify(self) -> None:
-        for listener in self.listeners:
-            listener()
-
-    def _fresh(self, name: str, out: Out) -> Path:
-        return Path(out).absolute() if out else unused(self.workspace, name)
-
-    def _prepare(
-        self, *, torch: bool = False, remesher: bool = False, on_update: Callable[[Update], None] | None = None
-    ) -> Job:
+    def prepare(self, *, torch: bool = False, remesher: bool = False, on_update: UpdateListener | None = None) -> Job:
+        """Install what a job needs, and return the job unstarted. `on_update` hears of this job only."""
         if self.job:
             raise InputError(_("Another job is running. Wait for it, or cancel it."))
         ensure_installed(torch=torch, remesher=remesher)
         messages: list[str] = []
+        return Job(on_update=partial(self._pass_on, messages, on_update), on_end=partial(self._end, messages))
 
-        def report(update: Update) -> None:
-            if not update.total:
-                messages.append(update.text)
-                logging.info("VirtualChimaera: %s", update.text)
-            for listener in (*self.update_listeners, *filter(None, [on_update])):
-                listener(update)
-
-        def end(job: Job) -> None:
-            self.job = None
-            if job.command in ("register", "edit"):  # even a stopped one may have changed the study
-                self._opened.pop(Study, None)
-            done = [_("Done: {place}").format(place=job.out) if job.out else _("Done."), *_last_of(messages)]
-            self.report(_("Cancelled.") if job.cancelled else job.error or "\n".join(done))
-
-        return Job(report, end)
-
-    def _run(
-        self, job: Job, command: str, arguments: Mapping[str, Any], finish: Callable[[Any], Any], wait: bool
+    def run(
+        self, job: Job, command: str, arguments: Mapping[str, Any], finish: Callable[[Any], Any], *, wait: bool
     ) -> Any:
+        """Start one of the worker's commands. Returns what `finish` makes of its answer, or the job if not waiting."""
         job.start(command, arguments, finish)
-        self.job, self.outcome = job, ""
-        self._notify()
+        self.job = job
+        self.outcome = ""
+        self._changed()
         return job.wait() if wait else job
 
+    def cancel(self) -> None:
+        if self.job:
+            self.job.cancel()
 
-def _last_of(messages: list[str]) -> list[str]:
-    shown = [textwrap.shorten(text, _MESSAGE_LETTERS) for text in messages[-_MESSAGES_SHOWN:]]
-    return shown if shown == messages else [*shown, _("The application log has these messages in full.")]
+    def report(self, outcome: str) -> None:
+        self.outcome = outcome
+        self._changed()
+
+    def _pass_on(self, messages: list[str], on_update: UpdateListener | None, update: Update) -> None:
+        is_message = not update.total
+        if is_message:
+            messages.append(update.text)
+            logging.info("VirtualChimaera: %s", update.text)
+        for listener in list(self.update_listeners):
+            listener(update)
+        if on_update:
+            on_update(update)
+
+    def _end(self, messages: list[str], job: Job) -> None:
+        self.job = None
+        if job.command in _COMMANDS_THAT_CHANGE_THE_STUDY:  # even a stopped one may have changed it
+            self._results.forget_study()
+        self.report(_outcome_of(job, messages))
 
 
-def unused(folder: Path, name: str) -> Path:
-    return next(path for number in count(1) if is_vacant(path := folder / f"{name}-{number}"))
-
-
-def required[Result: Stored](value: Result | None, remedy: str) -> Result:
-    if value is None:
-        raise InputError(remedy)
-    return value
+def _outcome_of(job: Job, messages: list[str]) -> str:
+    if job.cancelled:
+        return str(_("Cancelled."))
+    if job.error:
+        return job.error
+    heading = _("Done: {place}").format(place=job.out) if job.out else _("Done.")
+    shown = [textwrap.shorten(text, _MOST_LETTERS_SHOWN) for text in messages[-_MOST_MESSAGES_SHOWN:]]
+    if shown != messages:
+        shown.append(_("The application log has these messages in full."))
+    return "\n".join([heading, *shown])

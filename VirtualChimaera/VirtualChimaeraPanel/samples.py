@@ -16,17 +16,25 @@ def load_samples() -> list[Any]:
         name = file.name.removesuffix(".seg.nrrd")
         node = slicer.mrmlScene.GetFirstNode(name, "vtkMRMLSegmentationNode")
         if node is None:
-            node = slicer.modules.segmentations.logic().LoadSegmentationFromFile(str(file), False, name)
-            node.GetDisplayNode().SetVisibility(not nodes)
-            # Saving the scene must not write into the extension's own folder.
-            storage = node.GetStorageNode()
-            node.SetAndObserveStorageNodeID(None)
-            slicer.mrmlScene.RemoveNode(storage)
+            node = _load(file, name)
+            is_first = not nodes
+            node.GetDisplayNode().SetVisibility(is_first)  # they would hide one another
         nodes.append(node)
     return nodes
 
 
+def _load(file: Path, name: str) -> Any:
+    auto_opacities = False
+    node = slicer.modules.segmentations.logic().LoadSegmentationFromFile(str(file), auto_opacities, name)
+    # Saving the scene must not write into the extension's own folder.
+    storage = node.GetStorageNode()
+    node.SetAndObserveStorageNodeID(None)
+    slicer.mrmlScene.RemoveNode(storage)
+    return node
+
+
 def register_with_sample_data() -> None:
+    """Offer the samples in Slicer's Sample Data module."""
     import SampleData
 
     def open_in_module(_source: Any) -> None:

@@ -9,6 +9,9 @@ from slicer.i18n import tr as _
 
 from .logic import VirtualChimaeraLogic
 
+_HEARTS = 3
+_VOLUME_TOLERANCE = 0.05  # as a share of the true volume
+
 
 def run_self_test(case: Any) -> None:
     slicer.mrmlScene.Clear()
@@ -16,20 +19,28 @@ def run_self_test(case: Any) -> None:
     with TemporaryDirectory() as folder:
         try:
             logic.settings.workspace = folder
-            case.delayDisplay(_("Generating three hearts"))
-            cohort = logic.generate(3, seed=1)
-            case.assertEqual(len(logic.show(cohort, 2)), len(cohort.atlas.anatomy.parts))
-
-            case.delayDisplay(_("Registering one of them from the scene"))
-            (subject,) = logic.register([logic.to_segmentation()]).subjects
-            case.assertEqual(subject.status, "ok")
-            expected = cohort.measurements[cohort.ids[2]]["lv_volume_ml"]
-            case.assertAlmostEqual(subject.figures["lv_volume_ml"], expected, delta=0.05 * expected)
-
-            case.delayDisplay(_("Exporting"))
-            exported = logic.export(Path(folder, "export"), format="vtp")
-            case.assertEqual(len(list(exported.glob("hearts/*.vtp"))), 3)
+            _check(case, logic, Path(folder))
         finally:
             logic.close()
             slicer.mrmlScene.Clear()
     case.delayDisplay(_("Test passed"))
+
+
+def _check(case: Any, logic: VirtualChimaeraLogic, folder: Path) -> None:
+    case.delayDisplay(_("Generating three hearts"))
+    cohort = logic.generate(_HEARTS, seed=1)
+    heart_id = cohort.ids[-1]
+    models = logic.show(cohort, heart_id)
+    case.assertEqual(len(models), len(cohort.atlas.anatomy.parts))
+
+    case.delayDisplay(_("Registering one of them from the scene"))
+    study = logic.register([logic.to_segmentation()])
+    (subject,) = study.subjects
+    case.assertEqual(subject.status, "ok")
+    true_ml = cohort.measurements[heart_id]["lv_volume_ml"]
+    case.assertAlmostEqual(subject.figures["lv_volume_ml"], true_ml, delta=_VOLUME_TOLERANCE * true_ml)
+
+    case.delayDisplay(_("Exporting"))
+    exported = logic.export(folder / "export", format="vtp")
+    files = list(exported.glob("hearts/*.vtp"))
+    case.assertEqual(len(files), _HEARTS)

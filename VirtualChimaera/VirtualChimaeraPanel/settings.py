@@ -3,12 +3,11 @@
 import copy
 import json
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
-from VirtualChimaeraLib.models.interface import GENERATOR_NAMES
+from VirtualChimaeraLib.frontend import choices
 
-_PENDING = "pending"
+_PENDING = "pending"  # the role of the parameter node's references to queued nodes
 
 
 class Setting[Value]:
@@ -21,9 +20,13 @@ class Setting[Value]:
         self._name = name
 
     def __get__(self, settings: "Settings", owner: type) -> Value:
-        with suppress(ValueError):  # unset, or from a scene that was edited
-            if isinstance(value := json.loads(settings.node().GetParameter(self._name)), type(self._default)):
-                return value
+        stored = settings.node().GetParameter(self._name)
+        try:
+            value = json.loads(stored)
+        except ValueError:  # it is unset, or from a scene that was edited
+            value = None
+        if isinstance(value, type(self._default)):
+            return value
         return copy.copy(self._default)
 
     def __set__(self, settings: "Settings", value: Value) -> None:
@@ -33,24 +36,29 @@ class Setting[Value]:
 
 
 class Settings:
+    """Each setting reads and writes like an attribute, and every change is announced by a call of `changed`."""
+
     workspace = Setting("")  # the folder that results go to; empty for the default
 
+    # Subjects
     pending_paths = Setting[list[str]]([])
     scheme = Setting("")
     handedness = Setting("")  # for the next registration; empty to leave it to each source's vote or earlier word
-    file_labels = Setting[list[tuple[list[str], int | None, str]]]([])
-    assignments = Setting[dict[str, str]]({})
+    file_labels = Setting[list[tuple[list[str], int | None, str]]]([])  # each label's names, value and size
+    assignments = Setting[dict[str, str]]({})  # label -> the region that the user chose for it
     study = Setting("")
     atlas = Setting("")  # a file, for new studies; empty for the model's
     images = Setting[dict[str, str]]({})  # subject -> the file, or the name of the node, of its scan
 
+    # Model
     model = Setting("")  # a folder or a bundled name; empty for the default
-    generator = Setting(GENERATOR_NAMES[0])
+    generator = Setting(choices().generators[0])
     device = Setting("auto")
     steps = Setting(0)  # 0 for the default
     include_review = Setting(False)
     covariates = Setting("")  # empty for the default choice
 
+    # Cohort
     size = Setting(20)
     seed = Setting(0)
     sampling = Setting("population")
@@ -67,7 +75,8 @@ class Settings:
     over_subject = Setting("")
     over_point = Setting[list[float]]([])  # LPS
 
-    modes = Setting[dict[str, float]]({})
+    # Exploring and export
+    modes = Setting[dict[str, float]]({})  # mode -> standard deviations
     export_format = Setting("vtp")
     tissue = Setting("default")
     extent = Setting("whole")
@@ -81,13 +90,15 @@ class Settings:
     crop = Setting(False)
 
     def __init__(self, node: Callable[[], Any], changed: Callable[[], None]) -> None:
-        self.node, self.changed = node, changed
+        self.node = node  # a function, because closing the scene may replace the node
+        self.changed = changed
 
     @property
     def pending_nodes(self) -> list[Any]:
         """Kept as node references, which follow renaming, deleting and importing."""
         node = self.node()
-        nodes = (node.GetNthNodeReference(_PENDING, i) for i in range(node.GetNumberOfNodeReferences(_PENDING)))
+        count = node.GetNumberOfNodeReferences(_PENDING)
+        nodes = [node.GetNthNodeReference(_PENDING, index) for index in range(count)]
         return [pending for pending in nodes if pending is not None]
 
     @pending_nodes.setter
@@ -99,7 +110,7 @@ class Settings:
 
     def update(self, **values: Any) -> None:
         """Change several at once, so that nobody sees half of the change."""
-        quiet = Settings(self.node, lambda: None)
+        quiet = Settings(self.node, changed=lambda: None)
         for name, value in values.items():
             setattr(quiet, name, value)
         self.changed()

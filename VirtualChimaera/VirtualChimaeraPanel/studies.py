@@ -1,182 +1,145 @@
-"""The part of the logic that chooses an atlas, queues subjects and registers them."""
+"""Making and changing the current study, and choosing the atlas that it is fitted with."""
 
-import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import slicer
+from VirtualChimaeraLib import Study, load_atlas, load_model, load_study
+from VirtualChimaeraLib.frontend import ATLAS_FILE, Atlas, LabelScheme
 
-from VirtualChimaeraLib.anatomy.atlas import ATLAS_FILE, Atlas, load_atlas
-from VirtualChimaeraLib.inputs.schemes import Label, Scheme, pairs_in
-from VirtualChimaeraLib.store.model import load_model
-from VirtualChimaeraLib.store.study import Study, load_study
-
-from .job import Job
-from .samples import load_samples
-from .scene import hearts, subjects
-from .viewing import Viewing
-from .work import Out
+from .results import Out, Results
+from .runner import JobRunner
+from .scene import subjects
+from .settings import Settings
+from .subject_queue import Inputs, Labels, SubjectQueue
+from .viewer import Viewer
 
 
-class Collecting(Viewing):
+class StudyKeeper:
+    def __init__(
+        self, settings: Settings, results: Results, runner: JobRunner, viewer: Viewer, queue: SubjectQueue
+    ) -> None:
+        self._settings = settings
+        self._results = results
+        self._runner = runner
+        self._viewer = viewer
+        self._queue = queue
+
     @property
     def atlas(self) -> Atlas:
-        """The one that new subjects are fitted with."""
-        return self.study.atlas if self.study else load_atlas(self._atlas_file())
-
-    def _atlas_file(self) -> Path:
-        return Path(self.settings.atlas or (self.model or load_model()).path / ATLAS_FILE)
+        study = self._results.study
+        if study is not None:
+            return study.atlas
+        return load_atlas(self._atlas_file_for_new_study())
 
     def use_atlas(self, file: str | Path | None) -> None:
-        """Start a new study on this atlas; with None, on the current model's."""
-        load_atlas(file)
-        self.settings.update(atlas=str(Path(file).absolute()) if file else "", assignments={})
-        self.open_study(None)
+        load_atlas(file)  # refuses a file that is no atlas
+        path = str(Path(file).absolute()) if file else ""
+        self._settings.update(atlas=path, assignments={})
+        self.open(None)
 
-    def build_atlas(
-        self, inputs: Any = None, *, labels: str | None = None, out: Out = None, wait: bool = True, **options: Any
-    ) -> Any:
-        """Build an atlas from label maps or segmentations (by default the queued ones), and use it. Returns its file.
+    def build_atlas(self, given: Any, *, labels: str | None, out: Out, wait: bool, **options: Any) -> Any:
+        if given is None:
+            inputs = self._queue.inputs
+            labels = labels or self._settings.scheme
+        else:
+            inputs = Inputs.of(given)
+        part_names = LabelScheme.pairs_in(labels or "")
+        if not part_names:
+            part_names = {str(label): str(label) for label in subjects.labels_of_all(inputs.nodes)}
+        file = Path(out).absolute() if out else self._results.folder_for("atlas") / ATLAS_FILE
 
-        `labels` names the parts, as "1=head,2=tail" does. Without it, segments keep their own names.
-        """
-        if inputs is None:
-            inputs, labels = (
-                [*self.settings.pending_paths, *self.settings.pending_nodes],
-                labels or self.settings.scheme,
-            )
-        paths, nodes = _split(inputs)
-        names = pairs_in(labels or "") or {str(own): str(own) for node in nodes for own in subjects.labels_of(node)}
-        file = Path(out).absolute() if out else self._fresh("atlas", None) / ATLAS_FILE
-        job = self._prepare(remesher=True)
-        arguments = {"inputs": [*paths, *self._written(job, nodes, None)], "labels": names, "out": file, **options}
+        job = self._runner.prepare(remesher=True)
+        files = inputs.as_files(job.folder, None, self.atlas)
+        arguments = {"inputs": files, "labels": part_names, "out": file, **options}
 
-        def finish(_: None) -> Path:
+        def finish(_answer: None) -> Path:
             self.use_atlas(file)
             return file
 
-        return self._run(job, "atlas", arguments, finish, wait)
+        return self._runner.run(job, "atlas", arguments, finish, wait=wait)
 
-    def add_inputs(self, inputs: Iterable[Any]) -> None:
-        """Queue files, folders, manifests or nodes for `register`."""
-        paths, nodes = _split(inputs)
-        nodes = list(dict.fromkeys([*self.settings.pending_nodes, *nodes]))
-        subjects.grouped(nodes)  # refuses what cannot be a subject
-        self.settings.update(
-            pending_paths=list(dict.fromkeys([*self.settings.pending_paths, *paths])), pending_nodes=nodes
-        )
+    def register(self, given: Any, *, labels: Labels, out: Out, wait: bool, **options: Any) -> Any:
+        takes_queue = given is None
+        if takes_queue:
+            inputs = self._queue.inputs
+            labels = labels or self._queue.stated_labels
+            options.setdefault("handedness", self._settings.handedness or None)
+        else:
+            inputs = Inputs.of(given)
 
-    def add_samples(self) -> list[Any]:
-        """Load the synthetic sample subjects as segmentation nodes, and queue them."""
-        nodes = load_samples()
-        self.add_inputs(nodes)
-        return nodes
-
-    def clear_inputs(self) -> None:
-        self.settings.update(pending_paths=[], pending_nodes=[], file_labels=[], assignments={}, handedness="")
-
-    @property
-    def pending_labels(self) -> list[Label]:
-        """What the queued nodes outline, and what `list_labels` found in the queued files."""
-        labels = [label for node in self.settings.pending_nodes for label in subjects.labels_of(node)]
-        labels += [Label(tuple(names), value, size) for names, value, size in self.settings.file_labels]
-        return list({str(label): label for label in labels}.values())
-
-    def list_labels(self, *, wait: bool = True) -> Any:
-        """Read the labels of the first few queued files and label maps, with their volumes."""
-        job = self._prepare()
-        maps = [node for node in self.settings.pending_nodes if not subjects.labels_of(node)]
-        inputs = [*self.settings.pending_paths, *self._written(job, maps, {})]
-
-        def finish(found: list[Any]) -> list[Label]:
-            self.settings.file_labels = found
-            return self.pending_labels
-
-        return self._run(job, "labels", {"inputs": inputs, "atlas": self.atlas.file}, finish, wait)
-
-    def register(
-        self,
-        inputs: Any = None,
-        *,
-        labels: str | Mapping[Any, str] | None = None,
-        out: Out = None,
-        wait: bool = True,
-        **options: Any,
-    ) -> Any:
-        """Fit the atlas to paths or nodes (by default the queued ones), adding them to the current study.
-
-        `options` are those of `VirtualChimaeraLib.register`, such as `handedness`, `overwrite` and `prune`.
-        """
-        queued = inputs is None
-        if queued:
-            inputs = [*self.settings.pending_paths, *self.settings.pending_nodes]
-            labels = labels or pairs_in(self.settings.scheme) | self.settings.assignments
-            options.setdefault("handedness", self.settings.handedness or None)
-        paths, nodes = _split(inputs)
-        job = self._prepare()
-        folder = self.study.path if self.study and not out else self._fresh("study", out)
-        arguments = {"inputs": [*paths, *self._written(job, nodes, labels)], "labels": labels, "out": folder}
-        scans = {
-            name: scan.GetName() for name, own in subjects.grouped(nodes).items() if (scan := subjects.scan_of(own[0]))
+        job = self._runner.prepare()
+        folder = self._folder_to_register_in(out)
+        is_new_study = not (folder / Study.MARKER).exists()
+        arguments = {
+            "inputs": inputs.as_files(job.folder, labels, self.atlas),
+            "labels": labels,
+            "out": folder,
+            **options,
+            "atlas": self._atlas_file_for_new_study() if is_new_study else None,
         }
+        scans_of_nodes = subjects.scan_names(inputs.nodes)
 
-        def finish(images: dict[str, str]) -> Study:
-            self.settings.images |= scans | images
-            self._forget_absent(Study(folder))
-            if queued:
-                self.clear_inputs()
-            return Study(folder)
+        def finish(scans_in_manifests: dict[str, str]) -> Study:
+            self._settings.images |= scans_of_nodes | scans_in_manifests
+            study = load_study(folder)
+            self._forget_absent(study)
+            if takes_queue:
+                self._queue.clear()
+            return study
 
-        atlas = None if (folder / Study.MARKER).exists() else self._atlas_file()
-        job = self._run(job, "register", {**arguments, **options, "atlas": atlas}, finish, wait=False)
-        self.settings.study = str(folder)  # already now, so that a cancelled run resumes
+        self._runner.run(job, "register", arguments, finish, wait=False)
+        self._settings.study = str(folder)  # already now, so that a cancelled run resumes
         return job.wait() if wait else job
 
-    def _written(self, job: Job, nodes: list[Any], labels: str | Mapping[Any, str] | None) -> list[Path]:
-        scheme = Scheme.parse(labels, self.atlas.anatomy)
-        return [subjects.write_subjects(subjects.grouped(nodes), scheme, job.folder)] if nodes else []
-
-    def open_study(self, study: Study | str | Path | None) -> None:
-        """Make this the current study; with None, the next `register` starts a new one."""
-        path = self._adopt(load_study(study)) if study is not None else ""
-        self.settings.update(study=path, images={}, over_subject="")
+    def open(self, study: Study | str | Path | None) -> None:
+        path = "" if study is None else self._results.adopt_study(load_study(study))
+        self._settings.update(study=path, images={}, over_subject="")
 
     def exclude(self, subject_ids: Iterable[str]) -> None:
-        """Keep these subjects, and no others, out of training."""
-        self._study().exclude(subject_ids)
-        self._notify()
+        self._results.require_study().exclude(subject_ids)
+        self._settings.changed()
 
-    def edit(self, *, wait: bool = True, **changes: Any) -> Any:
-        """Rename, describe anew or remove subjects of the current study. `changes` are those of `Study.edit`."""
-        study = self._study()
+    def edit(self, *, wait: bool, **changes: Any) -> Any:
+        study = self._results.require_study()
         if table := changes.get("table"):
             changes["table"] = Path(table).absolute()  # the worker runs in another folder
-        scans = {own.arrival: self.settings.images.get(own.id) for own in study.subjects}
+        # A subject's place in the order of arrival is what stays when it is renamed.
+        scans = self._settings.images
+        scans_by_arrival = {subject.arrival: scans.get(subject.id) for subject in study.subjects}
 
-        def finish(_: None) -> Study:
-            edited = Study(study.path)
-            self.settings.images = {own.id: scan for own in edited.subjects if (scan := scans.get(own.arrival))}
+        def finish(_answer: None) -> Study:
+            edited = load_study(study.path)
+            scans_by_new_id = {}
+            for subject in edited.subjects:
+                if scan := scans_by_arrival.get(subject.arrival):
+                    scans_by_new_id[subject.id] = scan
+            self._settings.images = scans_by_new_id
             self._forget_absent(edited)
             return edited
 
-        return self._run(self._prepare(), "edit", {"study": study, **changes}, finish, wait)
+        job = self._runner.prepare()
+        return self._runner.run(job, "edit", {"study": study, **changes}, finish, wait=wait)
+
+    def _atlas_file_for_new_study(self) -> Path:
+        if self._settings.atlas:
+            return Path(self._settings.atlas)
+        model = self._results.model or load_model()
+        return model.path / ATLAS_FILE
+
+    def _folder_to_register_in(self, out: Out) -> Path:
+        study = self._results.study
+        if study is not None and not out:
+            return study.path
+        return self._results.folder_for("study", out)
 
     def _forget_absent(self, study: Study) -> None:
         """A saved scene must not keep the ids that the study has lost."""
-        settings, ids = self.settings, {subject.id for subject in study.subjects}
-        if any(name and name not in ids for name in (self._fit_shown, settings.over_subject)):
-            self._fit_shown = ""
-            hearts.keep_only(set())
+        settings = self._settings
+        ids = {subject.id for subject in study.subjects}
+        self._viewer.clear_if_absent(ids)
         settings.update(
-            images={name: scan for name, scan in settings.images.items() if name in ids},
+            images={subject_id: scan for subject_id, scan in settings.images.items() if subject_id in ids},
             over_subject=settings.over_subject if settings.over_subject in ids else "",
             fixed_subject=settings.fixed_subject if settings.fixed_subject in ids else "",
         )
-
-
-def _split(inputs: Any) -> tuple[list[str], list[Any]]:
-    """Absolute paths, and nodes."""
-    items = [inputs] if isinstance(inputs, str | os.PathLike | slicer.vtkMRMLNode) else list(inputs)
-    paths = [str(Path(item).absolute()) for item in items if isinstance(item, str | os.PathLike)]
-    return paths, [item for item in items if not isinstance(item, str | os.PathLike)]

@@ -17,59 +17,60 @@ from pathlib import Path
 from typing import Any
 
 import VirtualChimaeraLib as vc
-from VirtualChimaeraLib.runtime.errors import explain
-from VirtualChimaeraLib.runtime.progress import Update
+from VirtualChimaeraLib.frontend import Preview, Update, explain, labels_in, scans_in
 
-_HEARTBEAT_S, _TIDYING_S, _REPORT_GAP_S = 0.1, 0.8, 0.1
+_HEARTBEAT_S = 0.1
+_TIDYING_S = 0.8  # what an interrupted job gets for removing its files
+_REPORT_GAP_S = 0.1  # more frequent updates would only keep the window busy
+_STANDARD_OUTPUT = 1
 _writing = threading.Lock()
-_reported_at = 0.0
 
 
-def _send(**event: Any) -> None:
+def _write(data: bytes) -> None:
     with _writing:
-        os.write(1, b"\n" + json.dumps(event).encode() + b"\n" if event else b"\n")
+        os.write(_STANDARD_OUTPUT, data)
+
+
+def _send(**report: Any) -> None:
+    # The first newline ends any line that something else has left unfinished.
+    _write(b"\n" + json.dumps(report).encode() + b"\n")
 
 
 def _watch_lifeline() -> None:
     with suppress(OSError):
         while True:
-            _send()
+            _write(b"\n")
             time.sleep(_HEARTBEAT_S)
     _thread.interrupt_main()
     time.sleep(_TIDYING_S)
     os._exit(1)
 
 
-def _progress(update: Update) -> None:
-    global _reported_at
-    if update.done in (0, 1, update.total) or time.monotonic() - _reported_at > _REPORT_GAP_S:
-        _reported_at = time.monotonic()
-        _send(update=asdict(update))
+class _Progress:
+    """Sends every message and each step's first and last update, and thins out the rest."""
+
+    def __init__(self) -> None:
+        self._sent_at = 0.0
+
+    def __call__(self, update: Update) -> None:
+        is_milestone = update.done in (0, 1, update.total)
+        is_due = time.monotonic() - self._sent_at > _REPORT_GAP_S
+        if is_milestone or is_due:
+            self._sent_at = time.monotonic()
+            _send(update=asdict(update))
+
+
+_progress = _Progress()
 
 
 def _register(inputs: list[str], **options: Any) -> dict[str, str]:
-    """Returns the scans that manifests name, which a study does not keep."""
-    from VirtualChimaeraLib.inputs.finding import find_subjects
-    from VirtualChimaeraLib.inputs.schemes import Scheme
-
     study = vc.register(inputs, progress=_progress, **options)
-    subjects = find_subjects(map(Path, inputs), Scheme.parse(options["labels"], study.atlas.anatomy))
-    return {subject.id: str(subject.image) for subject in subjects if subject.image}
+    return scans_in(inputs, options["labels"], study.atlas)
 
 
 def _labels(inputs: list[str], atlas: str) -> list[Any]:
-    from VirtualChimaeraLib.workflows.labels import labels_in
-
-    return [(label.names, label.value, label.size) for label in labels_in(map(Path, inputs), vc.load_atlas(atlas))]
-
-
-def _preview(model: str, file: str) -> None:
-    from VirtualChimaeraLib.runtime.archive import write_archive
-    from VirtualChimaeraLib.workflows.exploring import linear_preview
-
-    average, moves = linear_preview(vc.load_model(model))
-    arrays = {name: array.astype("float16") for name, array in moves.items()}
-    write_archive(Path(file), "preview", {}, {"average": average, **arrays})
+    labels = labels_in(inputs, vc.load_atlas(atlas))
+    return [(label.names, label.value, label.size) for label in labels]
 
 
 _COMMANDS: dict[str, Callable[..., Any]] = {
@@ -77,7 +78,7 @@ _COMMANDS: dict[str, Callable[..., Any]] = {
     "edit": lambda study, **options: vc.load_study(study).edit(progress=_progress, **options),
     "labels": _labels,
     "atlas": lambda **options: vc.build_atlas(progress=_progress, **options),
-    "preview": _preview,
+    "preview": lambda model, file: Preview.write(vc.load_model(model), Path(file)),
     "train": lambda **options: vc.train(progress=_progress, **options),
     "generate": lambda model, **options: vc.load_model(model).generate(progress=_progress, **options),
     "explore": lambda model, **options: vc.load_model(model).explore(**options),
@@ -91,13 +92,16 @@ _COMMANDS: dict[str, Callable[..., Any]] = {
 def main() -> None:
     threading.Thread(target=_watch_lifeline, daemon=True).start()
     _send(pid=os.getpid())  # PythonSlicer is a launcher, so the panel does not know it
-    job = json.loads(Path(sys.argv[1]).read_bytes())
+    order = json.loads(Path(sys.argv[1]).read_bytes())
     try:
-        result = _COMMANDS[job["command"]](**job["arguments"])
+        command = _COMMANDS[order["command"]]
+        result = command(**order["arguments"])
     except Exception as error:
         _send(error=explain(error))
     else:
-        _send(result=result if isinstance(result, dict | list) else None)
+        # Any other result is a folder, which the panel opens for itself.
+        is_plain_data = isinstance(result, dict | list)
+        _send(result=result if is_plain_data else None)
 
 
 if __name__ == "__main__":

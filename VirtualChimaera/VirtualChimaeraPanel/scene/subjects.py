@@ -1,30 +1,22 @@
-"""Nodes as subjects: what they outline, and the files that a worker reads in their place."""
+"""Nodes as subjects: which belong together, and what they outline."""
 
-import csv
-import json
-from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-import slicer
 import vtk
 from slicer.i18n import tr as _
 
-from VirtualChimaeraLib.geometry.grid import RAS_TO_LPS
-from VirtualChimaeraLib.inputs.schemes import Label, Scheme, name_of, terminology_in
-from VirtualChimaeraLib.runtime.errors import InputError, blaming
-from VirtualChimaeraLib.runtime.files import file_stem
+from VirtualChimaeraLib import InputError
+from VirtualChimaeraLib.frontend import Label, segment_label
 
 from . import nodes
-from .segmentations import BINARY_LABELMAP, CLOSED_SURFACE
 
 _WHOLE_SUBJECTS = ("vtkMRMLSegmentationNode", "vtkMRMLLabelMapVolumeNode")
 _PARTS = ("vtkMRMLModelNode", "vtkMRMLMarkupsCurveNode", "vtkMRMLMarkupsFiducialNode")
 NODE_TYPES = (*_WHOLE_SUBJECTS, *_PARTS)
 
 
-def _segments(node: Any) -> list[Any]:
+def segments_of(node: Any) -> list[Any]:
     segmentation = node.GetSegmentation()
     return [segmentation.GetNthSegment(index) for index in range(segmentation.GetNumberOfSegments())]
 
@@ -34,117 +26,57 @@ def labels_of(node: Any) -> list[Label]:
     if node.IsA("vtkMRMLLabelMapVolumeNode"):
         return []
     if not node.IsA("vtkMRMLSegmentationNode"):
-        return [Label((node.GetName(),), None, node.GetNodeTagName())]
+        return [Label(names=(node.GetName(),), value=None, size=node.GetNodeTagName())]
     labels = []
-    for segment in _segments(node):
-        entry = vtk.reference("")
-        segment.GetTag("TerminologyEntry", entry)
-        labels.append(Label((segment.GetName(), terminology_in(f"TerminologyEntry:{entry}")), None, "segment"))
+    for segment in segments_of(node):
+        terminology_entry = vtk.reference("")
+        segment.GetTag("TerminologyEntry", terminology_entry)
+        labels.append(segment_label(segment.GetName(), str(terminology_entry)))
+    return labels
+
+
+def labels_of_all(chosen: Sequence[Any]) -> list[Label]:
+    labels = []
+    for node in chosen:
+        labels += labels_of(node)
     return labels
 
 
 def grouped(chosen: Sequence[Any]) -> dict[str, list[Any]]:
     """By subject id. A segmentation is a subject; models and curves are parts of the subject that their folder is."""
-    subjects = defaultdict[str, list[Any]](list)
+    subjects: dict[str, list[Any]] = {}
     for node in chosen:
-        if not any(node.IsA(kind) for kind in NODE_TYPES):
+        if not _is_any(node, NODE_TYPES):
             raise InputError(_("{name} is not a segmentation, label map, model or curve.").format(name=node.GetName()))
-        whole, item = any(node.IsA(kind) for kind in _WHOLE_SUBJECTS), nodes.folder_of(node)
-        name = node.GetName() if whole else nodes.hierarchy().GetItemName(item) if item else "scene"
-        if subjects[name] and (whole or any(subjects[name][0].IsA(kind) for kind in _WHOLE_SUBJECTS)):
-            raise InputError(_("Two subjects are named {name}. Rename one.").format(name=name))
-        subjects[name].append(node)
+        subject_id = _subject_id_of(node)
+        members = subjects.setdefault(subject_id, [])
+        if members and (_is_whole_subject(node) or _is_whole_subject(members[0])):
+            raise InputError(_("Two subjects are named {name}. Rename one.").format(name=subject_id))
+        members.append(node)
     return subjects
 
 
-def scan_of(node: Any) -> Any:
-    """The volume that a segmentation was drawn on, if the scene has it."""
-    return node.GetNodeReference("referenceImageGeometryRef")
+def scan_names(chosen: Sequence[Any]) -> dict[str, str]:
+    """By subject id, the name of the volume that its segmentation was drawn on, if the scene has that volume."""
+    names = {}
+    for subject_id, members in grouped(chosen).items():
+        if scan := members[0].GetNodeReference("referenceImageGeometryRef"):
+            names[subject_id] = scan.GetName()
+    return names
 
 
-def write_subjects(subjects: dict[str, list[Any]], scheme: Scheme, folder: Path) -> Path:
-    """Write the nodes as they lie in the scene, transforms included, and return a manifest of them."""
-    manifest = folder / "subjects.csv"
-    with manifest.open("w", encoding="utf-8", newline="") as file:
-        rows = csv.writer(file)
-        rows.writerow(["id", "file"])
-        for name, own in subjects.items():
-            with blaming(name):
-                rows.writerow([name, _write_subject(own, scheme, folder / file_stem(name))])
-    return manifest
+def _subject_id_of(node: Any) -> str:
+    if _is_whole_subject(node):
+        return str(node.GetName())
+    folder = nodes.folder_of(node)
+    if folder == nodes.NO_ITEM:
+        return "scene"
+    return str(nodes.hierarchy().GetItemName(folder))
 
 
-def _write_subject(own: list[Any], scheme: Scheme, folder: Path) -> Path:
-    folder.mkdir()
-    copies = [_in_world(node) for node in own]
-    first = copies[0]
-    if first.IsA("vtkMRMLLabelMapVolumeNode"):
-        return _store(first, slicer.vtkMRMLVolumeArchetypeStorageNode(), folder / "labels.nrrd")
-    if _has_voxels(first):
-        return _store(first, slicer.vtkMRMLSegmentationStorageNode(), folder / "labels.seg.nrrd")
-    structures = scheme.resolve([label for node in own for label in labels_of(node)])
-    if first.IsA("vtkMRMLSegmentationNode"):
-        first.CreateClosedSurfaceRepresentation()
-        pieces = [segment.GetRepresentation(CLOSED_SURFACE) for segment in _segments(first)]
-    else:
-        pieces = [node.GetPolyData() if node.IsA("vtkMRMLModelNode") else node for node in copies]
-    surfaces = defaultdict[str, Any](vtk.vtkAppendPolyData)
-    for index, (structure, piece) in enumerate(zip(structures, pieces, strict=True)):
-        if structure and piece is not None and piece.IsA("vtkPolyData"):
-            surfaces[name_of(structure)].AddInputData(piece)
-        elif structure and piece is not None:
-            _write_markup(piece, folder / f"{name_of(structure)}_{index}.mrk.json")
-    for name, joined in surfaces.items():
-        joined.Update()
-        model = slicer.vtkMRMLModelNode()
-        model.SetAndObservePolyData(joined.GetOutput())
-        _store(model, slicer.vtkMRMLModelStorageNode(), folder / f"{name}.vtp")
-    return folder
+def _is_whole_subject(node: Any) -> bool:
+    return _is_any(node, _WHOLE_SUBJECTS)
 
 
-def _has_voxels(node: Any) -> bool:
-    return bool(
-        node.IsA("vtkMRMLSegmentationNode") and node.GetSegmentation().GetSourceRepresentationName() == BINARY_LABELMAP
-    )
-
-
-def _in_world(node: Any) -> Any:
-    """The node itself, or a copy with its transforms applied."""
-    if node.GetParentTransformNode() is None:
-        return node
-    copy, to_world = node.NewInstance(), vtk.vtkGeneralTransform()
-    copy.CopyContent(node)
-    node.GetParentTransformNode().GetTransformToWorld(to_world)
-    if node.GetParentTransformNode().IsTransformToWorldLinear():
-        matrix = vtk.vtkMatrix4x4()
-        node.GetParentTransformNode().GetMatrixTransformToWorld(matrix)
-        copy.ApplyTransformMatrix(matrix)
-    else:
-        copy.ApplyTransform(to_world)
-    return copy
-
-
-def _store(node: Any, storage: Any, path: Path) -> Path:
-    storage.SetScene(slicer.mrmlScene)
-    storage.SetFileName(str(path))
-    storage.SetUseCompression(False)  # compressing would hold up the window
-    if not storage.WriteData(node):
-        raise InputError(_("it is empty, or could not be written to the temporary folder."))
-    return path
-
-
-def _write_markup(node: Any, path: Path) -> None:
-    kind = (
-        "ClosedCurve"
-        if node.IsA("vtkMRMLMarkupsClosedCurveNode")
-        else "Curve"
-        if node.IsA("vtkMRMLMarkupsCurveNode")
-        else "Fiducial"
-    )
-    points = slicer.util.arrayFromMarkupsControlPoints(node).reshape(-1, 3) * RAS_TO_LPS
-    markup = {
-        "type": kind,
-        "coordinateSystem": "LPS",
-        "controlPoints": [{"position": point} for point in points.tolist()],
-    }
-    path.write_text(json.dumps({"markups": [markup]}), encoding="utf-8")
+def _is_any(node: Any, class_names: Sequence[str]) -> bool:
+    return any(node.IsA(class_name) for class_name in class_names)

@@ -5,92 +5,139 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
-from VirtualChimaeraLib.sampling.coordinates import EXTREMES, SAMPLINGS
+from VirtualChimaeraLib import Cohort
+from VirtualChimaeraLib.frontend import choices, samplings_of
 
-from ..viewing import MOST_SIDE_BY_SIDE
-from .section import Section
+from ..viewer import MOST_SIDE_BY_SIDE
+from .section import Section, unless
+
+_DECIMALS = 2
 
 
 class CohortSection(Section):
     def connect_controls(self) -> None:
-        ui, logic = self.ui, self.logic
-        ui.volumeSelector.setMRMLScene(slicer.mrmlScene)
-        ui.sideBySideSpin.maximum = MOST_SIDE_BY_SIDE
-        self.offer(ui.samplingCombo, list(SAMPLINGS))
+        ui = self.ui
+        self.offer(ui.samplingCombo, choices().samplings)
         self.bind(ui.sizeSpin, "size")
         self.bind(ui.seedSpin, "seed")
         self.bind(ui.samplingCombo, "sampling")
         self.on_click(ui.generateButton, self._generate)
         self.on_click(ui.openCohortButton, self._open)
-        self.on(ui.heartSlider, "valueChanged(int)", lambda: logic.show(heart=ui.heartSlider.value))
+
+        ui.sideBySideSpin.maximum = MOST_SIDE_BY_SIDE
+        self.on(ui.heartSlider, "valueChanged(int)", self._show_slid_to)
         self.on(ui.heartsTable, "currentCellChanged(int,int,int,int)", self._show_chosen)
-        self.on(
-            ui.sideBySideSpin,
-            "valueChanged(int)",
-            lambda: logic.show(heart=self.settings.heart, count=ui.sideBySideSpin.value),
-        )
-        for check in (ui.wallsCheck, ui.bloodCheck):
-            self.on(
-                check,
-                "toggled(bool)",
-                lambda: logic.set_visible(walls=ui.wallsCheck.checked, blood=ui.bloodCheck.checked),
-            )
+        self.on(ui.sideBySideSpin, "valueChanged(int)", self._show_side_by_side)
+        self.on(ui.wallsCheck, "toggled(bool)", self._set_visible)
+        self.on(ui.bloodCheck, "toggled(bool)", self._set_visible)
+
+        ui.volumeSelector.setMRMLScene(slicer.mrmlScene)
         self.on(ui.volumeSelector, "currentNodeIDChanged(QString)", self.refresh)
-        self.on_click(ui.overVolumeButton, lambda: logic.place_over(ui.volumeSelector.currentNode()))
-        self.on(
-            ui.overSubjectCombo, "activated(int)", lambda: logic.place_over(ui.overSubjectCombo.currentText or None)
-        )
-        self.on_click(ui.toSegmentationButton, lambda: logic.to_segmentation(reference=ui.volumeSelector.currentNode()))
+        self.on_click(ui.overVolumeButton, self._place_over_volume)
+        self.on(ui.overSubjectCombo, "activated(int)", self._place_over_subject)
+        self.on_click(ui.toSegmentationButton, self._convert)
 
     def _generate(self) -> None:
         settings = self.settings
-        fixed = {"subject": settings.fixed_subject, "parts": settings.fixed_part} if settings.fixed_subject else None
-        request: dict[str, Any] = {"where": settings.where, "fixed": fixed, "specification": settings.specification}
+        fixed = None
+        if settings.fixed_subject:
+            fixed = {"subject": settings.fixed_subject, "parts": settings.fixed_part}
         self.logic.generate(
-            settings.size, seed=settings.seed, sampling=self.ui.samplingCombo.currentText, wait=False, **request
+            settings.size,
+            seed=settings.seed,
+            sampling=self.ui.samplingCombo.currentText,
+            where=settings.where,
+            fixed=fixed,
+            specification=settings.specification,
+            wait=False,
         )
 
     def _open(self) -> None:
         if folder := self.ask_folder(_("Cohort folder")):
             self.logic.show(folder)
 
+    def _show_slid_to(self) -> None:
+        self.logic.show(heart=self.ui.heartSlider.value)
+
     def _show_chosen(self) -> None:
         if heart_id := self.chosen_row(self.ui.heartsTable):
             self.logic.show(heart=heart_id)
 
-    def show_state(self) -> None:
-        ui, settings, cohort, study = self.ui, self.settings, self.logic.cohort, self.logic.study
-        if self.is_new("model", model := self.logic.model) and model:
-            self.offer(ui.samplingCombo, [*SAMPLINGS, *(EXTREMES + name for name in model.measurements)])
-            ui.samplingCombo.currentText = settings.sampling
-        no_model = not self.logic.model and _("Choose a model first.")
-        self.enable(ui.generateButton, self.busy, no_model, hint=ui.generateHint)
-        self.enable(ui.openCohortButton, self.busy)
-        if self.is_new("cohort", cohort):
-            measurements = cohort.measurements if cohort else {}
-            cells = {
-                heart: {name: round(value, 2) for name, value in measurements[heart].items()} | others
-                for heart, others in (cohort.covariates if cohort else {}).items()
-            }
-            names = [name.replace("_", " ") for name in next(iter(cells.values()), {})]
-            rows = [(heart, *row.values()) for heart, row in cells.items()]
-            self.fill(ui.heartsTable, [_("Heart"), *names], rows, sortable=True)
-            ui.heartSlider.maximum = max(len(measurements) - 1, 0)
-        ui.heartsTable.visible = cohort is not None
-        ui.heartSlider.value, ui.sideBySideSpin.value = settings.heart, settings.side_by_side
-        ui.wallsCheck.checked, ui.bloodCheck.checked = settings.walls, settings.blood
-        ui.heartLabel.text = f"{settings.heart + 1} / {len(cohort)}" if cohort else ""
-        if self.is_new("study", study):
-            self.offer(ui.overSubjectCombo, ["", *sorted(s.id for s in study.subjects if s.has_fit)] if study else [""])
-        ui.overSubjectCombo.currentText = settings.over_subject
+    def _show_side_by_side(self) -> None:
+        self.logic.show(heart=self.settings.heart, count=self.ui.sideBySideSpin.value)
 
-        lost = _("The cohort's folder is missing. Open it where it is now.")
-        no_cohort = not cohort and (lost if settings.cohort else _("Generate or open a cohort first."))
+    def _set_visible(self) -> None:
+        self.logic.set_visible(walls=self.ui.wallsCheck.checked, blood=self.ui.bloodCheck.checked)
+
+    def _place_over_volume(self) -> None:
+        self.logic.place_over(self.ui.volumeSelector.currentNode())
+
+    def _place_over_subject(self) -> None:
+        self.logic.place_over(self.ui.overSubjectCombo.currentText or None)
+
+    def _convert(self) -> None:
+        self.logic.to_segmentation(reference=self.ui.volumeSelector.currentNode())
+
+    def show_state(self) -> None:
+        self._show_request()
+        self._show_hearts()
+        self._show_placing()
+
+    @property
+    def _nothing_to_show(self) -> str:
+        if self.settings.cohort:
+            return unless(not self.no_cohort, _("The cohort's folder is missing. Open it where it is now."))
+        return self.no_cohort
+
+    def _show_request(self) -> None:
+        ui = self.ui
+        model = self.logic.model
+        if self.is_new("model", model) and model is not None:
+            self.offer(ui.samplingCombo, samplings_of(model))
+            ui.samplingCombo.currentText = self.settings.sampling
+        self.enable(ui.generateButton, self.busy, self.no_model, hint=ui.generateHint)
+        self.enable(ui.openCohortButton, self.busy)
+
+    def _show_hearts(self) -> None:
+        ui = self.ui
+        settings = self.settings
+        cohort = self.logic.cohort
+        if self.is_new("cohort", cohort):
+            self._fill_table(cohort)
+        ui.heartsTable.visible = cohort is not None
+        ui.heartSlider.value = settings.heart
+        ui.sideBySideSpin.value = settings.side_by_side
+        ui.wallsCheck.checked = settings.walls
+        ui.bloodCheck.checked = settings.blood
+        ui.heartLabel.text = "" if cohort is None else f"{settings.heart + 1} / {len(cohort)}"
         for control in (ui.heartSlider, ui.sideBySideSpin, ui.toSegmentationButton):
-            self.enable(control, no_cohort)
-        self.enable(
-            ui.overVolumeButton, no_cohort, ui.volumeSelector.currentNode() is None and _("Choose a volume first.")
-        )
-        self.enable(
-            ui.overSubjectCombo, no_cohort, not study and not settings.over_point and _("Register subjects first.")
-        )
+            self.enable(control, self._nothing_to_show)
+
+    def _fill_table(self, cohort: Cohort | None) -> None:
+        cells_by_heart = {} if cohort is None else _cells_by_heart(cohort)
+        first_cells: dict[str, Any] = next(iter(cells_by_heart.values()), {})
+        headings = [name.replace("_", " ") for name in first_cells]
+        rows = [(heart_id, *cells.values()) for heart_id, cells in cells_by_heart.items()]
+        self.fill(self.ui.heartsTable, [_("Heart"), *headings], rows, sortable=True)
+        self.ui.heartSlider.maximum = max(len(rows) - 1, 0)
+
+    def _show_placing(self) -> None:
+        ui = self.ui
+        study = self.logic.study
+        if self.is_new("study", study):
+            self.offer_fitted_subjects(ui.overSubjectCombo, study)
+        ui.overSubjectCombo.currentText = self.settings.over_subject
+        no_volume = unless(ui.volumeSelector.currentNode() is not None, _("Choose a volume first."))
+        self.enable(ui.overVolumeButton, self._nothing_to_show, no_volume)
+        # The empty entry also undoes a placing over a volume, which needs no study.
+        no_study = unless(self.settings.over_point, self.no_study)
+        self.enable(ui.overSubjectCombo, self._nothing_to_show, no_study)
+
+
+def _cells_by_heart(cohort: Cohort) -> dict[str, dict[str, Any]]:
+    """Each heart's measurements and then its covariates, by column."""
+    cells = {}
+    for heart_id, measurements in cohort.measurements.items():
+        rounded = {name: round(value, _DECIMALS) for name, value in measurements.items()}
+        cells[heart_id] = rounded | cohort.covariates[heart_id]
+    return cells

@@ -3,76 +3,89 @@
 from pathlib import Path
 from typing import Any
 
-import qt
 from slicer.i18n import tr as _
 
-from VirtualChimaeraLib.export.options import FORMATS
-from VirtualChimaeraLib.meshing.volume.domain import TISSUES, WHOLE, extents_of
-from VirtualChimaeraLib.runtime.outputs import is_vacant
+from VirtualChimaeraLib.frontend import choices, extents_of, is_vacant
 
-from ..work import unused
-from .section import Section
+from ..results import unused_folder
+from .section import Section, unless
 
 
 class ExportSection(Section):
     def connect_controls(self) -> None:
         ui = self.ui
-        self.offer(ui.formatCombo, list(FORMATS))
-        self.offer(ui.tissueCombo, ["default", *TISSUES])
-        self.offer(ui.extentCombo, [WHOLE])
-        # Each control, its setting, and the option that a format must take for it to matter.
-        self._options = [
-            (ui.tissueCombo, "tissue", "tissue"),
-            (ui.extentCombo, "extent", "extent"),
-            (ui.edgeSpin, "edge_mm", "edge_mm"),
-            (ui.quadraticCheck, "quadratic", "order"),
-            (ui.endocardialHelixSpin, "endocardial_helix_deg", "helix_deg"),
-            (ui.epicardialHelixSpin, "epicardial_helix_deg", "helix_deg"),
-            (ui.spacingSpin, "spacing_mm", "spacing_mm"),
-            (ui.centreCheck, "centre", "centre"),
-            (ui.cropCheck, "crop", "crop"),
-        ]
-        for control, setting, _option in self._options:
-            self.bind(control, setting)
+        self.offer(ui.formatCombo, list(choices().formats))
+        self.offer(ui.tissueCombo, ["default", *choices().tissues])
+        self.offer(ui.extentCombo, choices().extents)
+        self.bind(ui.tissueCombo, "tissue")
+        self.bind(ui.extentCombo, "extent")
+        self.bind(ui.edgeSpin, "edge_mm")
+        self.bind(ui.quadraticCheck, "quadratic")
+        self.bind(ui.endocardialHelixSpin, "endocardial_helix_deg")
+        self.bind(ui.epicardialHelixSpin, "epicardial_helix_deg")
+        self.bind(ui.spacingSpin, "spacing_mm")
+        self.bind(ui.centreCheck, "centre")
+        self.bind(ui.cropCheck, "crop")
         self.bind(ui.formatCombo, "export_format")
         self.on_click(ui.gridButton, self._choose_grid)
         self.on_click(ui.exportButton, self._export)
 
     def _choose_grid(self) -> None:
-        files = qt.QFileDialog.getOpenFileNames(self.ui.statusLabel, _("Image whose voxels to use"))
-        self.settings.grid = files[0] if files else ""
+        self.settings.grid = self.ask_file(_("Image whose voxels to use"))
 
     def _export(self) -> None:
-        settings, name = self.settings, self.ui.formatCombo.currentText
-        options = {
-            "tissue": settings.tissue if settings.tissue in TISSUES else None,
+        chosen = self.ask_folder(_("Export to"))
+        if not chosen:
+            return
+        format_name = self.ui.formatCombo.currentText
+        folder = Path(chosen)
+        if not is_vacant(folder):  # people pick Documents or the desktop, so it gets a new one inside
+            folder = unused_folder(folder, f"hearts-{format_name}")
+        self.logic.export(folder, format=format_name, wait=False, **self._options())
+
+    def _options(self) -> dict[str, Any]:
+        """The options that the controls state, of those that the chosen format takes."""
+        settings = self.settings
+        options: dict[str, Any] = {
+            "tissue": settings.tissue if settings.tissue in choices().tissues else None,
             "extent": self.ui.extentCombo.currentText,
             "edge_mm": settings.edge_mm or None,
             "order": 2 if settings.quadratic else 1,
             "helix_deg": (settings.endocardial_helix_deg, settings.epicardial_helix_deg),
-            **(
-                {"grid": settings.grid, "centre": settings.centre, "crop": settings.crop}
-                if settings.grid
-                else {"spacing_mm": settings.spacing_mm}
-            ),
         }
-        taken: dict[str, Any] = {key: value for key, value in options.items() if key in FORMATS[name].options}
-        if chosen := self.ask_folder(_("Export to")):
-            # People pick Documents or the desktop, so a folder in use gets a new one inside it.
-            folder = Path(chosen) if is_vacant(Path(chosen)) else unused(Path(chosen), f"hearts-{name}")
-            self.logic.export(folder, format=name, wait=False, **taken)
+        if settings.grid:
+            options |= {"grid": settings.grid, "centre": settings.centre, "crop": settings.crop}
+        else:
+            options["spacing_mm"] = settings.spacing_mm
+        return {option: value for option, value in options.items() if self._format_takes(option)}
+
+    def _format_takes(self, option: str) -> bool:
+        chosen_format = choices().formats[self.ui.formatCombo.currentText]
+        return option in chosen_format.options
 
     def show_state(self) -> None:
-        ui, cohort, grid = self.ui, self.logic.cohort, self.settings.grid
-        if self.is_new("cohort", cohort) and cohort:
+        ui = self.ui
+        cohort = self.logic.cohort
+        if self.is_new("cohort", cohort) and cohort is not None:
             self.offer(ui.extentCombo, extents_of(cohort.atlas.anatomy))
             ui.extentCombo.currentText = self.settings.extent
-        taken, unfit = FORMATS[ui.formatCombo.currentText].options, _("This format has no use for it.")
-        no_image = not grid and _("Choose an image first.")
-        moot = {"spacing_mm": grid and _("The image has its own."), "centre": no_image, "crop": no_image}
-        for control, _setting, option in [*self._options, (ui.gridButton, "grid", "grid")]:
-            self.enable(control, option not in taken and unfit, moot.get(option))
+
+        grid = self.settings.grid
+        no_image = unless(grid, _("Choose an image first."))
+        has_image = unless(not grid, _("The image has its own."))
+        self._enable_option(ui.tissueCombo, "tissue")
+        self._enable_option(ui.extentCombo, "extent")
+        self._enable_option(ui.edgeSpin, "edge_mm")
+        self._enable_option(ui.quadraticCheck, "order")
+        self._enable_option(ui.endocardialHelixSpin, "helix_deg")
+        self._enable_option(ui.epicardialHelixSpin, "helix_deg")
+        self._enable_option(ui.spacingSpin, "spacing_mm", has_image)
+        self._enable_option(ui.centreCheck, "centre", no_image)
+        self._enable_option(ui.cropCheck, "crop", no_image)
+        self._enable_option(ui.gridButton, "grid")
         ui.gridLabel.text = Path(grid).name
-        self.enable(
-            ui.exportButton, self.busy, not cohort and _("Generate or open a cohort first."), hint=ui.exportHint
-        )
+        self.enable(ui.exportButton, self.busy, self.no_cohort, hint=ui.exportHint)
+
+    def _enable_option(self, control: Any, option: str, *other_obstacles: str) -> None:
+        not_taken = unless(self._format_takes(option), _("This format has no use for it."))
+        self.enable(control, not_taken, *other_obstacles)

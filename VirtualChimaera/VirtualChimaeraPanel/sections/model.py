@@ -1,36 +1,35 @@
 """Model: choosing, loading and training one."""
 
-from itertools import pairwise
+from typing import Any
 
-import qt
 from slicer.i18n import tr as _
 
-from VirtualChimaeraLib.models.interface import GENERATOR_NAMES
-from VirtualChimaeraLib.runtime.progress import Update
-from VirtualChimaeraLib.store.model import bundled_models
+from VirtualChimaeraLib import Model
+from VirtualChimaeraLib.frontend import Update, choices
 
+from .loss_plot import Loss, draw_losses
 from .section import Section
-
-_PLOT_HEIGHT, _MARGIN, _MOST_POINTS = 110, 18, 150
 
 
 class ModelSection(Section):
     def connect_controls(self) -> None:
         ui = self.ui
-        self._losses: list[tuple[float, float]] = []
-        self._bundled = bundled_models()
-        self.offer(ui.generatorCombo, GENERATOR_NAMES)
+        self._losses: list[Loss] = []
+        self.offer(ui.generatorCombo, choices().generators)
         self.offer(ui.deviceCombo, ["auto", "cpu", "cuda"])
         self.bind(ui.generatorCombo, "generator")
         self.bind(ui.deviceCombo, "device")
         self.bind(ui.stepsSpin, "steps")
         self.bind(ui.includeReviewCheck, "include_review")
         self.bind(ui.covariatesEdit, "covariates")
-        self.on(ui.modelCombo, "activated(int)", lambda: self.logic.use_model(ui.modelCombo.currentText))
+        self.on(ui.modelCombo, "activated(int)", self._use_chosen)
         self.on_click(ui.loadModelButton, self._load)
         self.on_click(ui.trainButton, self._train)
-        self.logic.update_listeners.append(self._plot)
+        self.logic.update_listeners.append(self._plot_loss)
         ui.lossPlot.visible = False
+
+    def _use_chosen(self) -> None:
+        self.logic.use_model(self.ui.modelCombo.currentText)
 
     def _load(self) -> None:
         if folder := self.ask_folder(_("Model folder")):
@@ -38,52 +37,50 @@ class ModelSection(Section):
 
     def _train(self) -> None:
         settings = self.settings
-        steps = {"steps": settings.steps} if settings.steps else {}
-        options = {
+        options: dict[str, Any] = {
             "generator": settings.generator,
             "device": settings.device,
             "include_review": settings.include_review,
             "covariates": settings.covariates.strip() or None,
         }
-        self.logic.train(out=None, wait=False, **options, **steps)
+        if settings.steps:
+            options["steps"] = settings.steps
+        self.logic.train(wait=False, **options)
 
     def show_state(self) -> None:
-        ui, model, study = self.ui, self.logic.model, self.logic.study
-        current = self.settings.model or self._bundled[0]
-        self.offer(ui.modelCombo, list(dict.fromkeys([*self._bundled, current])))
+        ui = self.ui
+        offered = list(choices().models)
+        current = self.settings.model or offered[0]
+        if current not in offered:
+            offered.append(current)
+        self.offer(ui.modelCombo, offered)
         ui.modelCombo.currentText = current
-        if model is None:
-            ui.modelLabel.text = _("This model's folder is missing. Choose another.")
-        else:
-            summary = _("The {generator} generator, trained on {subjects} subjects.").format_map(model.description)
-            covariates = _("Covariates: {names}.").format(names=", ".join(model.description["covariates"]) or _("none"))
-            ui.modelLabel.text = " ".join(
-                filter(None, [summary, model.description["choice"], covariates, model.description["note"]])
-            )
-        self.enable(ui.trainButton, self.busy, not study and _("Register subjects first."), hint=ui.trainHint)
+        ui.modelLabel.text = _summary_of(self.logic.model)
+        self.enable(ui.trainButton, self.busy, self.no_study, hint=ui.trainHint)
         self.enable(ui.loadModelButton, self.busy)
         self.enable(ui.modelCombo, self.busy)
 
-    def _plot(self, update: Update) -> None:
-        """The loss of the network that is training, over its steps so far."""
+    def _plot_loss(self, update: Update) -> None:
         if update.loss is None:
             return
-        if self.is_new("network", (self.logic.job, update.text)):
+        if self.is_new("network", (self.logic.job, update.text)):  # one job trains several in turn
             self._losses = []
-        self._losses.append((update.done, update.loss))
-        width, top = max(self.ui.trainButton.width, 200), max(loss for _, loss in self._losses) or 1
-        picture = qt.QPixmap(width, _PLOT_HEIGHT)
-        picture.fill(qt.QColor("white"))
-        painter = qt.QPainter(picture)
-        painter.setPen(qt.QColor("black"))
-        painter.drawText(4, 13, _("{step}: loss {loss:.2f}").format(step=update.text, loss=update.loss))
-        painter.setPen(qt.QColor("firebrick"))
-        shown = self._losses[:: len(self._losses) // _MOST_POINTS + 1]
-        points = [
-            (round(x / update.done * width), round(_PLOT_HEIGHT - y / top * (_PLOT_HEIGHT - _MARGIN))) for x, y in shown
-        ]
-        for start, end in pairwise(points):
-            painter.drawLine(*start, *end)
-        painter.end()
+        self._losses.append(Loss(step=update.done, value=update.loss))
+        caption = _("{step}: loss {loss:.2f}").format(step=update.text, loss=update.loss)
+        picture = draw_losses(self._losses, caption, self.ui.trainButton.width)
         self.ui.lossPlot.setPixmap(picture)
         self.ui.lossPlot.visible = True
+
+
+def _summary_of(model: Model | None) -> str:
+    if model is None:
+        return str(_("This model's folder is missing. Choose another."))
+    description = model.description
+    covariates = ", ".join(description["covariates"]) or _("none")
+    sentences = [
+        _("The {generator} generator, trained on {subjects} subjects.").format_map(description),
+        description["choice"],
+        _("Covariates: {names}.").format(names=covariates),
+        description["note"],
+    ]
+    return " ".join(sentence for sentence in sentences if sentence)

@@ -2,33 +2,52 @@
 
 import html
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import qt
 from slicer.i18n import tr as _
 
-from VirtualChimaeraLib.runtime.errors import InputError, explain
+from VirtualChimaeraLib import InputError, Study
+from VirtualChimaeraLib.frontend import explain
 
 from ..logic import VirtualChimaeraLogic
 
-# For each kind of control: its value's property, and the signal that only fires for a change of value.
-_CONTROLS = {
-    "QSpinBox": ("value", "valueChanged(int)"),
-    "QDoubleSpinBox": ("value", "valueChanged(double)"),
-    "QCheckBox": ("checked", "toggled(bool)"),
-    "QLineEdit": ("text", "textChanged(QString)"),
-    "QComboBox": ("currentText", "currentTextChanged(QString)"),
+_ROWS_AT_ONCE = 150  # of a table, between rounds of the event loop
+_LONGEST_WITHOUT_TOOLTIP = 20  # letters; a longer cell may be cut off
+_NO_COLUMN = -1
+
+
+class _ControlKind(NamedTuple):
+    value_property: str
+    signal: str  # one that only fires for a change of value
+
+
+_CONTROL_KINDS = {
+    "QSpinBox": _ControlKind("value", "valueChanged(int)"),
+    "QDoubleSpinBox": _ControlKind("value", "valueChanged(double)"),
+    "QCheckBox": _ControlKind("checked", "toggled(bool)"),
+    "QLineEdit": _ControlKind("text", "textChanged(QString)"),
+    "QComboBox": _ControlKind("currentText", "currentTextChanged(QString)"),
 }
-_ROWS_AT_ONCE = 150
+
+
+class _Binding(NamedTuple):
+    control: Any
+    value_property: str
+    setting: str
 
 
 class Section:
+    """One part of the panel. A subclass connects its controls once, and shows the logic's state after each change."""
+
     def __init__(self, ui: Any, logic: VirtualChimaeraLogic) -> None:
-        self.ui, self.logic, self.settings = ui, logic, logic.settings
+        self.ui = ui
+        self.logic = logic
+        self.settings = logic.settings
         self._refreshing = False
-        self._bound: list[tuple[Any, str, str]] = []
-        self._tips: dict[str, str] = {}
-        self._shown: dict[str, Any] = {}
+        self._bindings: list[_Binding] = []
+        self._usual_tooltips: dict[str, str] = {}
+        self._last_shown: dict[str, Any] = {}
         self.connect_controls()
 
     def connect_controls(self) -> None:
@@ -41,24 +60,29 @@ class Section:
         """Make the controls show the logic's state. What they signal meanwhile is not the user's doing."""
         self._refreshing = True
         try:
-            for control, value, setting in self._bound:
-                if getattr(control, value) != (wanted := getattr(self.settings, setting)):
-                    setattr(control, value, wanted)
+            for control, value_property, setting in self._bindings:
+                wanted = getattr(self.settings, setting)
+                if getattr(control, value_property) != wanted:
+                    setattr(control, value_property, wanted)
             self.show_state()
         except InputError as error:  # a result's files were changed behind the panel
             self.ui.statusLabel.text = explain(error)
         finally:
             self._refreshing = False
 
+    # Connecting
+
     def on(self, control: Any, signal: str, action: Callable[[], Any]) -> None:
         """Run `action` when the user triggers `signal`, and show a refusal in the status line."""
 
-        def slot(*_: Any) -> None:
-            if not self._refreshing:
-                try:
-                    action()
-                except (InputError, OSError) as error:
-                    self.logic.report(explain(error))
+        # PythonQt fills every positional parameter of a slot with the signal's arguments, so they stop here.
+        def slot(*_signal_arguments: Any) -> None:
+            if self._refreshing:
+                return
+            try:
+                action()
+            except (InputError, OSError) as error:
+                self.logic.report(explain(error))
 
         control.connect(signal, slot)
 
@@ -66,55 +90,87 @@ class Section:
         self.on(button, "clicked()", action)
 
     def bind(self, control: Any, setting: str) -> None:
-        value, signal = _CONTROLS[control.className()]
-        self._bound.append((control, value, setting))
-        self.on(control, signal, lambda: setattr(self.settings, setting, getattr(control, value)))
+        """Keep a control and a setting equal, whichever of them changes."""
+        kind = _CONTROL_KINDS[control.className()]
 
-    def enable(self, control: Any, *obstacles: str | bool | None, hint: Any = None) -> None:
-        """Disable `control` if any of `obstacles` is a reason, and give that reason in its tooltip and `hint`."""
-        reason = next((obstacle for obstacle in obstacles if obstacle), "")
-        usual = self._tips.setdefault(control.objectName, control.toolTip)
-        control.enabled, control.toolTip = not reason, reason or usual
+        def store() -> None:
+            value = getattr(control, kind.value_property)
+            setattr(self.settings, setting, value)
+
+        self._bindings.append(_Binding(control, kind.value_property, setting))
+        self.on(control, kind.signal, store)
+
+    # Enabling. An obstacle is the reason why a control cannot be used, or "" while that reason does not hold.
+
+    def enable(self, control: Any, *obstacles: str, hint: Any = None) -> None:
+        """Disable `control` if there is an obstacle, and give the first one in its tooltip and in the label `hint`."""
+        reason = next(filter(None, obstacles), "")
+        usual_tooltip = self._usual_tooltips.setdefault(control.objectName, control.toolTip)
+        control.enabled = not reason
+        control.toolTip = reason or usual_tooltip
         if hint is not None:
-            hint.text, hint.visible = reason, bool(reason) and not self.busy
+            hint.text = reason
+            hint.visible = bool(reason) and not self.busy
 
     @property
     def busy(self) -> str:
-        return str(_("A job is running. Wait for it, or cancel it.")) if self.logic.job else ""
+        return unless(self.logic.job is None, _("A job is running. Wait for it, or cancel it."))
+
+    @property
+    def no_study(self) -> str:
+        return unless(self.logic.study is not None, _("Register subjects first."))
+
+    @property
+    def no_model(self) -> str:
+        return unless(self.logic.model is not None, _("Choose a model first."))
+
+    @property
+    def no_cohort(self) -> str:
+        return unless(self.logic.cohort is not None, _("Generate or open a cohort first."))
+
+    # Lists and tables
 
     def is_new(self, key: str, value: Any) -> bool:
         """Whether `value` differs from last time, so that long lists are only rebuilt when they change."""
-        changed = key not in self._shown or self._shown[key] != value
-        self._shown[key] = value
+        changed = key not in self._last_shown or self._last_shown[key] != value
+        self._last_shown[key] = value
         return changed
 
     def offer(self, combo: Any, choices: Sequence[str]) -> None:
-        if self.is_new(combo.objectName or str(id(combo)), list(choices)):
+        """Give a combo box these entries, and keep its choice if that is still among them."""
+        if self.is_new(combo.objectName, list(choices)):
             chosen = combo.currentText
             combo.clear()
             combo.addItems(list(choices))
             combo.currentText = chosen
 
+    def offer_fitted_subjects(self, combo: Any, study: Study | None) -> None:
+        """The first entry is empty, and stands for no subject."""
+        subjects = [] if study is None else study.subjects
+        fitted_ids = sorted(subject.id for subject in subjects if subject.has_fit)
+        self.offer(combo, ["", *fitted_ids])
+
     def fill(self, table: Any, header: Sequence[str], rows: Sequence[Sequence[Any]], *, sortable: bool = False) -> None:
         """Fill a table a few rows at a time, so that a large one does not hold up the window."""
-        token = self._shown[table.objectName] = object()
-        table.sortingEnabled, table.rowCount, table.columnCount = False, 0, len(header)
+        this_filling = object()
+        self._last_shown[table.objectName] = this_filling
+        table.sortingEnabled = False
+        table.rowCount = 0
+        table.columnCount = len(header)
         table.setHorizontalHeaderLabels(list(header))
 
         def add_rows() -> None:
-            if self._shown[table.objectName] is not token:
+            if self._last_shown[table.objectName] is not this_filling:  # a later one has taken over
                 return
             start = table.rowCount
-            table.rowCount = min(start + _ROWS_AT_ONCE, len(rows))
-            for row, values in enumerate(rows[start : table.rowCount], start):
-                for column, value in enumerate(values):
-                    table.setItem(row, column, _item(value))
-            if not start:
+            _append_rows(table, rows[start : start + _ROWS_AT_ONCE])
+            if start == 0:
                 table.resizeColumnsToContents()
             if table.rowCount < len(rows):
                 qt.QTimer.singleShot(0, add_rows)
             else:
-                table.horizontalHeader().setSortIndicator(-1, qt.Qt.AscendingOrder)  # keep the order until asked
+                # The rows keep their order until the user clicks a heading.
+                table.horizontalHeader().setSortIndicator(_NO_COLUMN, qt.Qt.AscendingOrder)
                 table.sortingEnabled = sortable
 
         add_rows()
@@ -125,13 +181,35 @@ class Section:
         item = table.item(table.currentRow(), 0)
         return str(item.text()) if item else ""
 
+    # Dialogs, each of which gives an empty answer when it is cancelled
+
     def ask_folder(self, title: str) -> str:
         return str(qt.QFileDialog.getExistingDirectory(self.ui.statusLabel, title, str(self.logic.workspace)))
+
+    def ask_files(self, title: str) -> list[str]:
+        return list(qt.QFileDialog.getOpenFileNames(self.ui.statusLabel, title))
+
+    def ask_file(self, title: str) -> str:
+        files = self.ask_files(title)
+        return files[0] if files else ""
+
+
+def unless(is_fine: object, reason: str) -> str:
+    """An obstacle for `Section.enable`."""
+    return "" if is_fine else reason
+
+
+def _append_rows(table: Any, rows: Sequence[Sequence[Any]]) -> None:
+    start = table.rowCount
+    table.rowCount = start + len(rows)
+    for row, values in enumerate(rows, start):
+        for column, value in enumerate(values):
+            table.setItem(row, column, _item(value))
 
 
 def _item(value: Any) -> Any:
     item = qt.QTableWidgetItem()
     item.setData(qt.Qt.DisplayRole, value)  # a number sorts as a number
-    if isinstance(value, str) and len(value) > 20:
+    if isinstance(value, str) and len(value) > _LONGEST_WITHOUT_TOOLTIP:
         item.setToolTip(f"<p>{html.escape(value)}</p>")
     return item

@@ -6,65 +6,76 @@ from pathlib import Path
 import qt
 from slicer.i18n import tr as _
 
-from VirtualChimaeraLib.sampling.specification import conditions, read_specification
+from VirtualChimaeraLib.frontend import check_conditions, read_specification
 
-from .section import Section
+from ..cohorts import REPORT_FILE
+from .section import Section, unless
 
 
 class SpecificationSection(Section):
     def connect_controls(self) -> None:
-        ui, settings = self.ui, self.settings
+        ui = self.ui
         self.on_click(ui.addConditionButton, self._add_condition)
         self.on_click(ui.loadSpecificationButton, self._load)
-        self.on_click(
-            ui.clearSpecificationButton, lambda: settings.update(where={}, specification="", fixed_subject="")
-        )
-        for combo in (ui.fixedSubjectCombo, ui.fixedPartCombo):
-            self.on(combo, "activated(int)", self._fix)
+        self.on_click(ui.clearSpecificationButton, self._clear)
+        self.on(ui.fixedSubjectCombo, "activated(int)", self._fix_part)
+        self.on(ui.fixedPartCombo, "activated(int)", self._fix_part)
         self.on_click(ui.evaluateButton, partial(self.logic.evaluate, wait=False))
-        self.on_click(ui.openReportButton, lambda: qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(self._report())))
-
-    def _report(self) -> str:
-        """A scene may come from anyone, and the system would run a program that it named here."""
-        file = Path(self.settings.report)
-        return str(file) if file.name == "report.html" and file.is_file() else ""
+        self.on_click(ui.openReportButton, self._open_report)
 
     def _add_condition(self) -> None:
-        if text := self.ui.conditionEdit.text.strip():
-            condition = {self.ui.conditionCombo.currentText: text}
-            conditions(condition)  # refuses a malformed one now
-            self.settings.where |= condition
-            self.ui.conditionEdit.text = ""
+        text = self.ui.conditionEdit.text.strip()
+        if not text:
+            return
+        condition = {self.ui.conditionCombo.currentText: text}
+        check_conditions(condition)
+        self.settings.where |= condition
+        self.ui.conditionEdit.text = ""
 
     def _load(self) -> None:
-        if files := qt.QFileDialog.getOpenFileNames(self.ui.statusLabel, _("Specification file")):
-            stated = read_specification(Path(files[0]))
-            shown = {"hearts": ("size", int), "seed": ("seed", int), "sampling": ("sampling", str)}
-            values = {name: stated[key] for key, (name, kind) in shown.items() if isinstance(stated.get(key), kind)}
-            self.settings.update(specification=files[0], **values)
+        file = self.ask_file(_("Specification file"))
+        if not file:
+            return
+        # Generating takes these three from the controls, so the controls must show what the file states.
+        stated = read_specification(Path(file))
+        shown = {"size": stated.hearts, "seed": stated.seed, "sampling": stated.sampling}
+        changes = {setting: value for setting, value in shown.items() if value is not None}
+        self.settings.update(specification=file, **changes)
 
-    def _fix(self) -> None:
-        self.settings.update(
-            fixed_subject=self.ui.fixedSubjectCombo.currentText, fixed_part=self.ui.fixedPartCombo.currentText
-        )
+    def _clear(self) -> None:
+        self.settings.update(where={}, specification="", fixed_subject="")
+
+    def _fix_part(self) -> None:
+        ui = self.ui
+        self.settings.update(fixed_subject=ui.fixedSubjectCombo.currentText, fixed_part=ui.fixedPartCombo.currentText)
+
+    def _open_report(self) -> None:
+        qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(self._report_file()))
+
+    def _report_file(self) -> str:
+        """A scene may come from anyone, and the system would run a program that it named here."""
+        file = Path(self.settings.report)
+        is_report = file.name == REPORT_FILE and file.is_file()
+        return str(file) if is_report else ""
 
     def show_state(self) -> None:
-        ui, settings, model, study = self.ui, self.settings, self.logic.model, self.logic.study
-        if self.is_new("model", model) and model:
+        ui = self.ui
+        settings = self.settings
+        model = self.logic.model
+        study = self.logic.study
+        if self.is_new("model", model) and model is not None:
             self.offer(ui.conditionCombo, model.conditions)
             self.offer(ui.fixedPartCombo, list(model.description["subjects_by_part"]))
         if self.is_new("study", study):
-            self.offer(
-                ui.fixedSubjectCombo, ["", *sorted(s.id for s in study.subjects if s.has_fit)] if study else [""]
-            )
-        ui.fixedSubjectCombo.currentText, ui.fixedPartCombo.currentText = settings.fixed_subject, settings.fixed_part
-        stated = [f"{name} = {value}" for name, value in settings.where.items()]
-        ui.specificationLabel.text = "\n".join(filter(None, [Path(settings.specification).name, *stated]))
-        no_study = not study and _("Register subjects first.")
-        self.enable(ui.fixedSubjectCombo, no_study)
-        no_cohort = not self.logic.cohort and _("Generate or open a cohort first.")
-        self.enable(ui.evaluateButton, self.busy, no_cohort, no_study)
-        self.enable(
-            ui.openReportButton,
-            not self._report() and _("Click Evaluate first."),
-        )
+            self.offer_fitted_subjects(ui.fixedSubjectCombo, study)
+        ui.fixedSubjectCombo.currentText = settings.fixed_subject
+        ui.fixedPartCombo.currentText = settings.fixed_part
+
+        lines = [f"{name} = {value}" for name, value in settings.where.items()]
+        if settings.specification:
+            lines.insert(0, Path(settings.specification).name)
+        ui.specificationLabel.text = "\n".join(lines)
+
+        self.enable(ui.fixedSubjectCombo, self.no_study)
+        self.enable(ui.evaluateButton, self.busy, self.no_cohort, self.no_study)
+        self.enable(ui.openReportButton, unless(self._report_file(), _("Click Evaluate first.")))

@@ -2,7 +2,7 @@
 
 from slicer.i18n import tr as _
 
-from VirtualChimaeraLib.runtime.progress import Update
+from VirtualChimaeraLib.frontend import Update
 
 from .section import Section
 
@@ -13,19 +13,23 @@ class StatusSection(Section):
         self.on_click(self.ui.workspaceButton, self._choose_workspace)
         self.logic.update_listeners.append(self._show_update)
 
+    def _choose_workspace(self) -> None:
+        if folder := self.ask_folder(_("Folder for results")):
+            self.settings.workspace = folder
+
     def show_state(self) -> None:
-        ui, job = self.ui, self.logic.job
-        ui.progressBar.visible = ui.cancelButton.visible = job is not None
-        if self.is_new("job", job) and job:
+        ui = self.ui
+        job = self.logic.job
+        is_running = job is not None
+        ui.progressBar.visible = is_running
+        ui.cancelButton.visible = is_running
+        if self.is_new("job", job) and is_running:
             self._show_update(Update(_("Starting")))
-        if not job:
+        if not is_running:
             ui.statusLabel.text = self.logic.outcome or _("To start, click Generate, or add your own subjects.")
         ui.workspaceLabel.text = str(self.logic.workspace)
 
     def _show_update(self, update: Update) -> None:
         self.ui.statusLabel.text = str(update)
-        self.ui.progressBar.maximum, self.ui.progressBar.value = update.total, update.done
-
-    def _choose_workspace(self) -> None:
-        if folder := self.ask_folder(_("Folder for results")):
-            self.settings.workspace = folder
+        self.ui.progressBar.maximum = update.total
+        self.ui.progressBar.value = update.done

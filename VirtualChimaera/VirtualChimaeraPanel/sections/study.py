@@ -1,12 +1,16 @@
 """Subjects, second half: the table of fits."""
 
-import qt
+from typing import Any
+
 import slicer
 from slicer.i18n import tr as _
 
-from .section import Section
+from VirtualChimaeraLib import Study
 
-_ALTERNATIVES = 5
+from .section import Section, unless
+
+_ALTERNATIVES = 5  # plausible hearts beside a subject's likeliest one
+_DECIMALS = 2
 
 
 class StudySection(Section):
@@ -22,69 +26,83 @@ class StudySection(Section):
         self.on(ui.newIdEdit, "textChanged(QString)", self.refresh)
         self.on(ui.subjectsTable, "currentCellChanged(int,int,int,int)", self._show_chosen)
 
+    @property
+    def _chosen_id(self) -> str:
+        return self.chosen_row(self.ui.subjectsTable)
+
     def _open(self) -> None:
         if folder := self.ask_folder(_("Study folder")):
             self.logic.open_study(folder)
 
     def _show_chosen(self) -> None:
-        if (subject_id := self.chosen_row(self.ui.subjectsTable)) and self.is_new("chosen", subject_id):
+        subject_id = self._chosen_id
+        if subject_id and self.is_new("chosen", subject_id):
             self.refresh()
             self.logic.show_fit(subject_id)
 
     def _complete(self) -> None:
-        self.logic.complete(self.chosen_row(self.ui.subjectsTable), samples=_ALTERNATIVES, wait=False)
+        self.logic.complete(self._chosen_id, samples=_ALTERNATIVES, wait=False)
 
     def _rename(self) -> None:
-        self.logic.edit(rename={self.chosen_row(self.ui.subjectsTable): self.ui.newIdEdit.text}, wait=False)
+        self.logic.edit(rename={self._chosen_id: self.ui.newIdEdit.text}, wait=False)
         self.ui.newIdEdit.text = ""
 
     def _remove(self) -> None:
-        chosen = self.chosen_row(self.ui.subjectsTable)
+        subject_id = self._chosen_id
         question = _("Delete the selected subject and its fit from the study? Its own files stay.")
         if slicer.util.confirmOkCancelDisplay(question):
-            self.logic.edit(remove=[chosen], wait=False)
+            self.logic.edit(remove=[subject_id], wait=False)
 
     def _describe(self) -> None:
-        if files := qt.QFileDialog.getOpenFileNames(self.ui.statusLabel, _("Table of subjects")):
-            self.logic.edit(table=files[0], wait=False)
+        if file := self.ask_file(_("Table of subjects")):
+            self.logic.edit(table=file, wait=False)
 
     def _toggle_exclusion(self) -> None:
-        if study := self.logic.study:
-            row = self.ui.subjectsTable.currentRow()
-            self.logic.exclude(study.excluded ^ {self.chosen_row(self.ui.subjectsTable)})
-            self.ui.subjectsTable.setCurrentCell(row, 0)
+        study = self.logic.study
+        if study is None:
+            return
+        row = self.ui.subjectsTable.currentRow()
+        self.logic.exclude(study.excluded.symmetric_difference({self._chosen_id}))
+        self.ui.subjectsTable.setCurrentCell(row, 0)  # refilling the table has lost the selection
 
     def show_state(self) -> None:
-        ui, study = self.ui, self.logic.study
-        excluded = study.excluded if study else set()
+        ui = self.ui
+        study = self.logic.study
+        excluded = set() if study is None else study.excluded
         if self.is_new("study", (study, excluded)):
-            rows = [
-                (
-                    subject.id,
-                    _("excluded") if subject.id in excluded else subject.status,
-                    " ".join(subject.parts),
-                    *(
-                        round(subject.figures[name], 2) if name in subject.figures else ""
-                        for name in ("dice", "distance_mm")
-                    ),
-                    subject.remark,
-                )
-                for subject in (study.subjects if study else [])
-            ]
-            self.fill(
-                ui.subjectsTable, [_("Subject"), _("Status"), _("Parts"), _("Dice"), _("Off by, mm"), _("Note")], rows
-            )
-            self.is_new("chosen", "")
-        of_one = (ui.excludeButton, ui.completeButton, ui.removeButton)
-        for control in (ui.subjectsTable, *of_one, ui.newIdEdit, ui.renameButton, ui.describeButton):
+            header = [_("Subject"), _("Status"), _("Parts"), _("Dice"), _("Off by, mm"), _("Note")]
+            rows = [] if study is None else _rows_of(study)
+            self.fill(ui.subjectsTable, header, rows)
+            self.is_new("chosen", "")  # so that choosing the same subject again shows it
+        ui.studyLabel.text = _("none yet") if study is None else study.path.name
+        ui.excludeButton.text = _("Include again") if self._chosen_id in excluded else _("Exclude from training")
+
+        subject_buttons = (ui.excludeButton, ui.completeButton, ui.removeButton)
+        for control in (ui.subjectsTable, *subject_buttons, ui.newIdEdit, ui.renameButton, ui.describeButton):
             control.visible = study is not None
-        ui.studyLabel.text = study.path.name if study else _("none yet")
-        chosen = self.chosen_row(ui.subjectsTable)
-        ui.excludeButton.text = _("Include again") if chosen in excluded else _("Exclude from training")
-        nobody = not chosen and _("Select a subject in the table first.")
-        for button in of_one:
-            self.enable(button, self.busy, nobody)
-        self.enable(ui.renameButton, self.busy, nobody, not ui.newIdEdit.text.strip() and _("Type its new id first."))
+
+        nobody_chosen = unless(self._chosen_id, _("Select a subject in the table first."))
+        no_new_id = unless(ui.newIdEdit.text.strip(), _("Type its new id first."))
+        already_new = unless(self.settings.study, _("The next subjects start a new study."))
+        for button in subject_buttons:
+            self.enable(button, self.busy, nobody_chosen)
+        self.enable(ui.renameButton, self.busy, nobody_chosen, no_new_id)
         self.enable(ui.describeButton, self.busy)
         self.enable(ui.openStudyButton, self.busy)
-        self.enable(ui.newStudyButton, self.busy, not self.settings.study and _("The next subjects start a new study."))
+        self.enable(ui.newStudyButton, self.busy, already_new)
+
+
+def _rows_of(study: Study) -> list[tuple[Any, ...]]:
+    excluded = study.excluded
+    rows = []
+    for subject in study.subjects:
+        status = _("excluded") if subject.id in excluded else subject.status
+        parts = " ".join(subject.parts)
+        dice = _cell(subject.figures.get("dice"))
+        distance_mm = _cell(subject.figures.get("distance_mm"))
+        rows.append((subject.id, status, parts, dice, distance_mm, subject.remark))
+    return rows
+
+
+def _cell(figure: float | None) -> float | str:
+    return "" if figure is None else round(figure, _DECIMALS)
