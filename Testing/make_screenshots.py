@@ -15,38 +15,61 @@ from Testing.synthetic import write_volume
 ROOT = Path(__file__).parents[1]
 NOTE = "Drawn in the project's test host (real MRML and Qt), not in desktop Slicer."
 SECTIONS = ("subjects", "model", "cohort", "explore", "export")
+SCREENSHOTS = ROOT / "Resources" / "Screenshots"
+PANEL_PIXELS = (520, 700)
+THREE_D_PIXELS = (780, 440)
+SLICE_PIXELS = (260, 260)  # three of them are as wide as the 3D view
+SLICE_ORIENTATIONS = {"Red": "Axial", "Green": "Coronal", "Yellow": "Sagittal"}
+NOTE_BAND_PIXELS = 22
+NOTE_FONT_PIXELS = 13
+NOTE_LEFT_PIXELS = 6
+NOTE_RISE_PIXELS = 18  # from the bottom of the picture to the top of the note
+LAYOUT_ROUNDS = 3  # Qt settles nested layouts over several rounds of its event loop
+
+SCAN_SPACING_MM = 1.0
+SCAN_MARGIN_MM = 35
+SCAN_BLUR_VOXELS = 0.8
+SCAN_NOISE = 5
+OUTSIDE_BRIGHTNESS = 20
+WALL_BRIGHTNESS = 90
+BLOOD_BRIGHTNESS = 220
 
 
-def save(name, panel, top, bottom):
-    rows = [np.concatenate(row, axis=1) for row in (top, bottom) if row]
-    views = Image.fromarray(np.concatenate(rows))
-    left = panel.width if panel else 0
-    page = Image.new("RGB", (left + views.width, max(views.height, panel.height if panel else 0) + 22), "#efefef")
-    if panel:
-        page.paste(panel)
-    page.paste(views, (left, 0))
-    ImageDraw.Draw(page).text((6, page.height - 18), NOTE, fill="black", font=ImageFont.load_default(13))
-    page.save(ROOT / "Resources" / "Screenshots" / f"{name}.png", optimize=True)
+def save(name, panel, three_d, slices):
+    """Put the panel on the left, and the 3D view above the slice views on the right."""
+    slice_row = np.concatenate(slices, axis=1)
+    views = Image.fromarray(np.concatenate([three_d, slice_row]))
+    width = panel.width + views.width
+    height = max(panel.height, views.height) + NOTE_BAND_PIXELS
+    page = Image.new("RGB", (width, height), "#efefef")
+    page.paste(panel)
+    page.paste(views, (panel.width, 0))
+    note_position = (NOTE_LEFT_PIXELS, height - NOTE_RISE_PIXELS)
+    ImageDraw.Draw(page).text(note_position, NOTE, fill="black", font=ImageFont.load_default(NOTE_FONT_PIXELS))
+    page.save(SCREENSHOTS / f"{name}.png", optimize=True)
 
 
 def synthetic_scan(heart, path):
     from VirtualChimaeraLib.geometry.grid import Grid
     from VirtualChimaeraLib.geometry.rasterise import rasterise
 
-    grid = Grid.around(heart.points, 1.0, 35)
-    brightness = np.array([20, *(220 if name.endswith("blood") else 90 for name in heart.regions[1:])], float)
-    voxels = ndimage.gaussian_filter(brightness[rasterise(heart, grid)], 0.8) + np.random.default_rng(0).normal(
-        0, 5, grid.shape
-    )
-    return slicer.modules.volumes.logic().AddArchetypeVolume(str(write_volume(path, voxels, grid)), "synthetic scan")
+    grid = Grid.around(heart.points, SCAN_SPACING_MM, SCAN_MARGIN_MM)
+    inside = [BLOOD_BRIGHTNESS if name.endswith("blood") else WALL_BRIGHTNESS for name in heart.regions[1:]]
+    brightness_by_region = np.array([OUTSIDE_BRIGHTNESS, *inside], float)
+    sharp = brightness_by_region[rasterise(heart, grid)]
+    noise = np.random.default_rng(0).normal(scale=SCAN_NOISE, size=grid.shape)
+    voxels = ndimage.gaussian_filter(sharp, SCAN_BLUR_VOXELS) + noise
+    file = write_volume(path, voxels, grid)
+    return slicer.modules.volumes.logic().AddArchetypeVolume(str(file), "synthetic scan")
 
 
 def main(folder):
     app = Application(folder, ROOT / "VirtualChimaera")
-    ui, logic = app.widget.ui, app.widget.logic
-    (ROOT / "Resources" / "Screenshots").mkdir(exist_ok=True)
-    scene = ThreeDView((780, 440))
-    slices = [SliceView(*view, (260, 260)) for view in (("Red", "Axial"), ("Green", "Coronal"), ("Yellow", "Sagittal"))]
+    ui = app.widget.ui
+    logic = app.widget.logic
+    SCREENSHOTS.mkdir(exist_ok=True)
+    scene = ThreeDView(THREE_D_PIXELS)
+    slices = [SliceView(name, orientation, SLICE_PIXELS) for name, orientation in SLICE_ORIENTATIONS.items()]
 
     def shoot(name, *open_sections, zoom=1.5):
         for section in SECTIONS:
@@ -55,11 +78,11 @@ def main(folder):
         ui.modelCombo.setItemText(
             ui.modelCombo.currentIndex, ui.modelCombo.currentText.replace(str(folder), "Documents")
         )
-        for _ in range(3):
-            app.window.resize(520, 700)
+        for _ in range(LAYOUT_ROUNDS):
+            app.window.resize(*PANEL_PIXELS)
             app.processEvents()
         app.window.grab().save(str(folder / "panel.png"))
-        save(name, Image.open(folder / "panel.png"), [scene.pixels(zoom)], [view.pixels() for view in slices])
+        save(name, Image.open(folder / "panel.png"), scene.pixels(zoom), [view.pixels() for view in slices])
 
     ui.sizeSpin.value = 40
     app.click(ui.generateButton)
@@ -77,13 +100,15 @@ def main(folder):
     app.click(ui.registerButton)
     for node in samples:
         node.GetDisplayNode().SetVisibility(False)
-    ui.subjectsTable.setCurrentCell([s.id for s in logic.study.subjects].index("synthetic-5-ventricles"), 0)
+    subject_ids = [subject.id for subject in logic.study.subjects]
+    ui.subjectsTable.setCurrentCell(subject_ids.index("synthetic-5-ventricles"), 0)
     shoot("fit", "subjects")
     app.click(ui.completeButton)
     shoot("completion", "subjects")
     app.choose(ui.generatorCombo, "independent")
     app.click(ui.exploreButton)
-    ui.modeSlider1.value, ui.bloodCheck.checked = 40, True
+    ui.modeSlider1.value = 40
+    ui.bloodCheck.checked = True
     ui.modeSlider2.value = -20
     shoot("explore", "explore")
     app.click(ui.trainButton, wait=False)

@@ -17,10 +17,16 @@ from . import pythonqt, widgets
 from .pythonqt import QtWidgets, wrap
 
 LOGICS = ("Color", "Volumes", "Models", "SegmentationsModule", "Markups", "Plots", "SubjectHierarchyModule")
+PANEL_WIDTH_PIXELS = 520
+WAIT_STEP_S = 0.005  # between rounds of the event loop
+VIRIDIS_ANCHORS = np.array([[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]]) / 255
+VIRIDIS_COLOURS = 256
 
 
 def _module(name, **members):
-    module = sys.modules[name] = types.ModuleType(name)
+    """Make a module that can be imported by this name."""
+    module = types.ModuleType(name)
+    sys.modules[name] = module
     vars(module).update(members)
     if name.startswith("slicer."):
         setattr(slicer, name.removeprefix("slicer."), module)
@@ -34,13 +40,15 @@ class ScriptedLoadableModule:
 
 class ScriptedLoadableModuleWidget:
     def __init__(self, parent):
-        self.parent, self.layout = parent, parent.layout()
+        self.parent = parent
+        self.layout = parent.layout()
 
     def setup(self):
         pass
 
     def resourcePath(self, name):
-        return str(Path(sys.modules[type(self).__module__].__file__).parent / "Resources" / name)
+        module = sys.modules[type(self).__module__]
+        return str(Path(module.__file__).parent / "Resources" / name)
 
 
 class ScriptedLoadableModuleLogic:
@@ -65,18 +73,36 @@ def is_installed(text):
 
 
 class Application:
-    majorVersion, minorVersion = 5, 12
+    """Stands in for `slicer.app`, and lets a test act as the user."""
+
+    majorVersion = 5
+    minorVersion = 12
 
     def __init__(self, folder, module_folder):
         self.qt = QtWidgets.QApplication.instance() or QtWidgets.QApplication([])
         self.qt.setStyleSheet("* { font-size: 12px }")
         self.defaultScenePath = str(folder)
-        self.questions, self.consents, self.sample_sources, self._on_startup = [], True, [], []
-        self.longest_block_s = 0.0
+        self.questions = []  # all that the user was asked to confirm
+        self.consents = True  # the user's answer to each of them
+        self.sample_sources = []
+        self._on_startup = []
+        self.longest_block_s = 0.0  # for which the window did not respond
         self._make_scene(folder)
         self._add_viridis()
         slicer.mrmlScene.AddObserver(slicer.mrmlScene.EndCloseEvent, lambda *_: self._add_viridis())
         self._make_python_slicer(folder)
+        self._add_desktop_modules()
+        self._load(Path(module_folder))
+
+    def _confirm(self, question):
+        self.questions.append(question)
+        return self.consents
+
+    def _register_sample_source(self, **source):
+        self.sample_sources.append(source)
+
+    def _add_desktop_modules(self):
+        """Add what the panel uses of desktop Slicer's Python, which slicer-core lacks."""
         sys.modules["qt"] = pythonqt.make_module(widgets.UiLoader)
         _module("slicer.i18n", tr=lambda text: text, translate=lambda context, text: text)
         _module("slicer.packaging", pip_check=is_installed, pip_ensure=None)
@@ -87,17 +113,18 @@ class Application:
             ScriptedLoadableModuleTest,
         )
         _module("slicer.ScriptedLoadableModule", **{base.__name__: base for base in bases})
-        register = lambda **source: self.sample_sources.append(source)  # noqa: E731
-        _module("SampleData", SampleDataLogic=types.SimpleNamespace(registerCustomSampleDataSource=register))
+        sample_logic = types.SimpleNamespace(registerCustomSampleDataSource=self._register_sample_source)
+        _module("SampleData", SampleDataLogic=sample_logic)
         slicer.app = self
-        slicer.util.confirmOkCancelDisplay = lambda text: self.questions.append(text) or self.consents
+        slicer.util.confirmOkCancelDisplay = self._confirm
         slicer.util.selectModule = lambda name: None
         slicer.util.getModuleLogic = lambda name: self.widget.logic
-        self._load(Path(module_folder))
 
     def _make_scene(self, folder):
-        scene = slicer.mrmlScene = slicer.vtkMRMLScene()
-        cache, files = slicer.vtkCacheManager(), slicer.vtkDataIOManager()
+        scene = slicer.vtkMRMLScene()
+        slicer.mrmlScene = scene
+        cache = slicer.vtkCacheManager()
+        files = slicer.vtkDataIOManager()
         cache.SetRemoteCacheDirectory(str(folder / "cache"))
         files.SetCacheManager(cache)
         scene.SetDataIOManager(files)
@@ -108,10 +135,8 @@ class Application:
         slicer.vtkMRMLSliceNode.AddDefaultSliceOrientationPresets(scene)
         slicer.modules = types.SimpleNamespace()
         for name in LOGICS:
-            logic, title = (
-                getattr(slicer, f"vtkSlicer{name}Logic")(),
-                name.removesuffix("Module").replace("Color", "Colors"),
-            )
+            logic = getattr(slicer, f"vtkSlicer{name}Logic")()
+            title = name.removesuffix("Module").replace("Color", "Colors")
             logic.SetMRMLApplicationLogic(self.logic)
             logic.SetMRMLScene(scene)
             self.logic.SetModuleLogic(title, logic)
@@ -120,12 +145,14 @@ class Application:
     @staticmethod
     def _add_viridis():
         """The desktop reads this colour table from a file that slicer-core lacks."""
-        anchors = np.array([[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]]) / 255
         table = slicer.vtkMRMLColorTableNode()
         table.SetTypeToUser()
-        table.SetNumberOfColors(256)
-        for index in range(256):
-            table.SetColor(index, str(index), *(np.interp(index / 64, range(5), own) for own in anchors.T), 1.0)
+        table.SetNumberOfColors(VIRIDIS_COLOURS)
+        anchor_indices = np.linspace(0, VIRIDIS_COLOURS, len(VIRIDIS_ANCHORS))
+        opacity = 1.0
+        for index in range(VIRIDIS_COLOURS):
+            colour = [np.interp(index, anchor_indices, channel) for channel in VIRIDIS_ANCHORS.T]
+            table.SetColor(index, str(index), *colour, opacity)
         table.SetSingletonTag("FileViridis.txt")
         table.SetSaveWithScene(False)
         slicer.mrmlScene.AddNode(table)
@@ -135,14 +162,16 @@ class Application:
         """Like the real one, a launcher: the Python that does the work is its child."""
         launcher = folder / "bin" / "PythonSlicer"
         launcher.parent.mkdir()
-        launcher.write_text(f'#!/bin/sh\n"{sys.executable}" {"-S " * sys.flags.no_site}"$@"\nexit $?\n')
+        flags = "-S" if sys.flags.no_site else ""
+        launcher.write_text(f'#!/bin/sh\n"{sys.executable}" {flags} "$@"\nexit $?\n')
         launcher.chmod(0o755)
         os.environ["PATH"] = f"{launcher.parent}{os.pathsep}{os.environ['PATH']}"
 
     def _load(self, folder):
         sys.path.insert(0, str(folder))
         spec = importlib.util.spec_from_file_location("VirtualChimaera", folder / "VirtualChimaera.py")
-        self.module = sys.modules["VirtualChimaera"] = importlib.util.module_from_spec(spec)
+        self.module = importlib.util.module_from_spec(spec)
+        sys.modules["VirtualChimaera"] = self.module
         spec.loader.exec_module(self.module)
         self.module.VirtualChimaera(types.SimpleNamespace())
         for slot in self._on_startup:
@@ -151,7 +180,7 @@ class Application:
         QtWidgets.QVBoxLayout(self.window)
         self.widget = self.module.VirtualChimaeraWidget(wrap(self.window))
         self.widget.setup()
-        self.window.setFixedWidth(520)
+        self.window.setFixedWidth(PANEL_WIDTH_PIXELS)
         self.window.show()
 
     def connect(self, signature, slot):
@@ -174,7 +203,7 @@ class Application:
         self.processEvents()
         while not condition():
             assert time.monotonic() < deadline, "gave up waiting"
-            time.sleep(0.005)
+            time.sleep(WAIT_STEP_S)
             self.processEvents()
 
     def until_idle(self):
@@ -185,7 +214,10 @@ class Application:
         assert button.enabled, button.toolTip
         pythonqt.FileDialog.answers[:] = answers
         button.click()
-        self.until_idle() if wait else self.processEvents()
+        if wait:
+            self.until_idle()
+        else:
+            self.processEvents()
 
     def choose(self, combo, text):
         """Pick an entry as the mouse does."""

@@ -14,11 +14,13 @@ QT6 = os.environ.get("TEST_QT", "5") == "6"
 if QT6:
     from PySide6 import QtCore, QtGui, QtWidgets
 
-    Signal, Property = QtCore.Signal, QtCore.Property
+    Signal = QtCore.Signal
+    Property = QtCore.Property
 else:
     from PyQt5 import QtCore, QtGui, QtWidgets
 
-    Signal, Property = QtCore.pyqtSignal, QtCore.pyqtProperty
+    Signal = QtCore.pyqtSignal
+    Property = QtCore.pyqtProperty
 
 errors = []
 _created = []  # PythonQt keeps what Python made alive while Qt uses it
@@ -27,20 +29,31 @@ _created = []  # PythonQt keeps what Python made alive while Qt uses it
 def wrap(value):
     if isinstance(value, QtCore.QObject):
         return Proxy(value)
-    return [wrap(item) for item in value] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [wrap(item) for item in value]
+    return value
 
 
 def unwrap(value):
     return value.raw if isinstance(value, Proxy) else value
 
 
+def _taken_by(slot, arguments):
+    """A signal's arguments fill every positional parameter of a slot, with or without a default."""
+    kinds = [parameter.kind for parameter in inspect.signature(slot).parameters.values()]
+    if inspect.Parameter.VAR_POSITIONAL in kinds:
+        return arguments
+    count = kinds.count(inspect.Parameter.POSITIONAL_ONLY) + kinds.count(inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    return arguments[:count]
+
+
 def guarded(slot):
+    """Call `slot` as PythonQt does, and keep its exception in `errors`."""
+
     def call(*arguments):
         try:
-            parameters = inspect.signature(slot).parameters.values()
-            kinds = [parameter.kind for parameter in parameters]
-            fixed = sum(kind in (0, 1) for kind in kinds)  # positional, with or without a default
-            slot(*map(wrap, arguments if inspect.Parameter.VAR_POSITIONAL in kinds else arguments[:fixed]))
+            taken = _taken_by(slot, arguments)
+            slot(*map(wrap, taken))
         except Exception as error:
             errors.append(error)
 
@@ -48,6 +61,8 @@ def guarded(slot):
 
 
 class Proxy:
+    """A Qt object as PythonQt shows it. `raw` is the object itself."""
+
     def __init__(self, raw):
         object.__setattr__(self, "raw", raw)
 
@@ -68,7 +83,9 @@ class Proxy:
         found = self._property(name)
         if found is None or not found.isWritable():
             raise AttributeError(f"{self.className()} has no writable property {name}")
-        if not self.raw.setProperty(name, list(value) if isinstance(value, tuple) else value):
+        if isinstance(value, tuple):
+            value = list(value)
+        if not self.raw.setProperty(name, value):
             raise ValueError(f"{self.className()}.{name} does not accept {value!r}")
 
     def __eq__(self, other):
@@ -84,7 +101,8 @@ class Proxy:
         if self.raw.metaObject().indexOfSignal(signature) < 0:
             raise ValueError(f"{self.className()} has no signal {signature}")
         name, _, listed = signature.rstrip(")").partition("(")
-        count, call = len(listed.split(",")) if listed else 0, guarded(slot)
+        count = len(listed.split(",")) if listed else 0
+        call = guarded(slot)
         getattr(self.raw, name).connect(lambda *arguments: call(*arguments[:count]))
         return True
 
@@ -132,7 +150,10 @@ def make_module(ui_loader):
         raise AttributeError(name)
 
     qt = types.ModuleType("qt")
-    qt.__getattr__, qt.QTimer, qt.QFileDialog, qt.QUiLoader = find, _Timer(QtCore.QTimer), FileDialog, ui_loader
+    qt.__getattr__ = find
+    qt.QTimer = _Timer(QtCore.QTimer)
+    qt.QFileDialog = FileDialog
+    qt.QUiLoader = ui_loader
     qt.QFile = _File
     return qt
 

@@ -8,11 +8,13 @@ import vtk
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
 os.environ.setdefault("VTK_DEFAULT_OPENGL_WINDOW", "vtkEGLRenderWindow")
+VIEW_ANGLE_DEG = 12  # narrow, so that hearts side by side are seen alike
 
 
 class _View:
     def __init__(self, factory, managers, node, size):
-        self.renderer, self.window = vtk.vtkRenderer(), vtk.vtkRenderWindow()
+        self.renderer = vtk.vtkRenderer()
+        self.window = vtk.vtkRenderWindow()
         self.window.SetOffScreenRendering(True)
         self.window.SetMultiSamples(0)
         self.window.SetSize(*size)
@@ -35,9 +37,10 @@ class _View:
         capture.SetInput(self.window)
         capture.ReadFrontBufferOff()
         capture.Update()
-        return np.array(vtk_to_numpy(capture.GetOutput().GetPointData().GetScalars())).reshape(
-            *self.window.GetSize()[::-1], 3
-        )[::-1]
+        colours = np.array(vtk_to_numpy(capture.GetOutput().GetPointData().GetScalars()))
+        width, height = self.window.GetSize()
+        bottom_row_first = colours.reshape(height, width, 3)
+        return bottom_row_first[::-1]
 
 
 class ThreeDView(_View):
@@ -55,7 +58,7 @@ class ThreeDView(_View):
         camera.SetFocalPoint(0, 0, 0)
         camera.SetPosition(0, 1, 0)
         camera.SetViewUp(0, 0, 1)
-        camera.SetViewAngle(12)
+        camera.SetViewAngle(VIEW_ANGLE_DEG)
         self.renderer.ResetCamera()
         camera.Dolly(zoom)
         self.renderer.ResetCameraClippingRange()
@@ -73,7 +76,8 @@ class SliceView(_View):
         node.SetFieldOfView(width_mm, width_mm * size[1] / size[0], 1)
         managers = ("ModelSliceDisplayableManager", "SegmentationsDisplayableManager2D")
         super().__init__(slicer.vtkMRMLSliceViewDisplayableManagerFactory.GetInstance(), managers, node, size)
-        self.mapper, self.backdrop = vtk.vtkImageMapper(), vtk.vtkActor2D()
+        self.mapper = vtk.vtkImageMapper()
+        self.backdrop = vtk.vtkActor2D()
         self.mapper.SetColorWindow(255)
         self.mapper.SetColorLevel(127.5)
         self.backdrop.SetMapper(self.mapper)

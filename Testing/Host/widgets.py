@@ -5,8 +5,13 @@ import types
 
 from .pythonqt import QT6, Property, QtCore, QtWidgets, Signal, wrap
 
+HEADING_PIXELS = 22
+UNLIMITED_PIXELS = 16777215  # Qt's largest size of a widget
+
 
 def _stored(kind, name, changed=None):
+    """A Qt property that is kept in `_name`. `changed` names a method to call after it is set."""
+
     def put(self, value):
         self.__dict__[f"_{name}"] = value
         if changed:
@@ -36,29 +41,36 @@ class ctkCollapsibleButton(_Designable, QtWidgets.QWidget):
 
     def __init__(self, parent=None):
         QtWidgets.QWidget.__init__(self, parent)
-        self._text, self._collapsed = "", False
+        self._text = ""
+        self._collapsed = False
         self._heading = QtWidgets.QLabel(self)
         self._heading.setStyleSheet("background: #d8d8d8; padding: 3px")
-        self.setContentsMargins(0, 22, 0, 0)
+        self.setContentsMargins(0, HEADING_PIXELS, 0, 0)
 
     def _restyle(self):
         self._heading.setText(("▸ " if self._collapsed else "▾ ") + self._text)
-        self.setMaximumHeight(22 if self._collapsed else 16777215)
+        self.setMaximumHeight(HEADING_PIXELS if self._collapsed else UNLIMITED_PIXELS)
 
     def resizeEvent(self, event):
-        self._heading.setGeometry(0, 0, self.width(), 22)
+        self._heading.setGeometry(0, 0, self.width(), HEADING_PIXELS)
         self._heading.raise_()
 
 
 class qMRMLNodeComboBox(_Designable, QtWidgets.QWidget):
     currentNodeIDChanged = Signal(str)
     nodeTypes = _stored("QStringList", "nodeTypes")
-    noneEnabled, addEnabled, removeEnabled = (_stored(bool, f"{name}Enabled") for name in ("none", "add", "remove"))
+    noneEnabled = _stored(bool, "noneEnabled")
+    addEnabled = _stored(bool, "addEnabled")
+    removeEnabled = _stored(bool, "removeEnabled")
 
     def __init__(self, parent=None):
         QtWidgets.QWidget.__init__(self, parent)
-        self._nodeTypes, self._noneEnabled, self._addEnabled, self._removeEnabled = [], False, True, True
-        self._current, self._combo = None, QtWidgets.QComboBox()
+        self._nodeTypes = []
+        self._noneEnabled = False
+        self._addEnabled = True
+        self._removeEnabled = True
+        self._current = None
+        self._combo = QtWidgets.QComboBox()
         QtWidgets.QHBoxLayout(self).addWidget(self._combo)
         self.layout().setContentsMargins(0, 0, 0, 0)
         self._combo.addItem("None")

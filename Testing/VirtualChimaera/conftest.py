@@ -16,7 +16,8 @@ def application(tmp_path_factory):
 @pytest.fixture
 def app(application, tmp_path):
     """The application with an empty scene."""
-    application.defaultScenePath, application.consents = str(tmp_path), True
+    application.defaultScenePath = str(tmp_path)
+    application.consents = True
     application.questions.clear()
     yield application
     slicer.mrmlScene.Clear(False)

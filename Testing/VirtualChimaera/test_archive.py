@@ -53,7 +53,8 @@ def test_the_archive_runs_alone_in_an_environment_with_only_what_slicer_bundles(
     zipfile.ZipFile(build(tmp_path)).extractall(tmp_path / "Slicer é")
     (top,) = (tmp_path / "Slicer é").iterdir()
     assert "depends PyTorch\n" in (top / "share/Slicer-5.12/VirtualChimaera.s4ext").read_text()
-    modules, site = top / "lib/Slicer-5.12/qt-scripted-modules", tmp_path / "site"
+    modules = top / "lib/Slicer-5.12/qt-scripted-modules"
+    site = tmp_path / "site"
     assert [file.name for file in modules.glob("*.py")] == ["VirtualChimaera.py"]  # Slicer loads each as a module
     shutil.copytree(ROOT / "Testing" / "Host", site / "Host")
     (site / "linking.py").write_text(f"SOURCE = {sysconfig.get_path('platlib')!r}\n{LINKING}")

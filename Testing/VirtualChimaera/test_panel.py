@@ -25,7 +25,10 @@ def column(table, index):
 
 def descendants(pid):
     children = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, text=True).stdout.split()
-    return [found for child in map(int, children) for found in (child, *descendants(child))]
+    found = []
+    for child in map(int, children):
+        found += [child, *descendants(child)]
+    return found
 
 
 def is_running(pid):
@@ -43,7 +46,8 @@ def start_long_job(app, ui):
 
 
 def test_generate_browse_and_export_need_nothing_but_clicks(app, ui, logic, tmp_path):
-    ui.sizeSpin.value, ui.seedSpin.value = 4, 7
+    ui.sizeSpin.value = 4
+    ui.seedSpin.value = 7
     app.click(ui.generateButton)
     assert app.questions == []
     assert column(ui.heartsTable, 0) == logic.cohort.ids
@@ -66,7 +70,8 @@ def test_generate_browse_and_export_need_nothing_but_clicks(app, ui, logic, tmp_
     assert not ui.edgeSpin.enabled
     app.choose(ui.formatCombo, "abaqus")
     app.choose(ui.extentCombo, "ventricles")
-    ui.quadraticCheck.checked, ui.endocardialHelixSpin.value = True, 45
+    ui.quadraticCheck.checked = True
+    ui.endocardialHelixSpin.value = 45
     app.click(ui.exportButton, tmp_path)
     options = json.loads((tmp_path / "hearts-abaqus-1" / "manifest.json").read_text())["options"]
     assert options == {"tissue": "walls", "extent": "ventricles", "edge_mm": None, "order": 2, "helix_deg": [45, -60]}
@@ -86,7 +91,8 @@ def test_another_organ_goes_from_label_maps_to_a_cohort_by_clicks(remesher, app,
 
 
 def test_a_foreign_scene_can_name_no_program_and_break_no_setting(app, ui, logic, tmp_path):
-    (program := tmp_path / "run.bat").touch()
+    program = tmp_path / "run.bat"
+    program.touch()
     logic.getParameterNode().SetParameter("size", '"many"')
     logic.getParameterNode().SetParameter("where", "{")
     logic.settings.report = str(program)
@@ -205,7 +211,10 @@ def test_stopping_a_job_leaves_no_process_and_no_files(app, ui, logic, tmp_path,
     assert len(processes) >= 2
     assert slicer.mrmlScene.GetFirstNodeByName("heart_00000 lv")  # shown long before the cohort is finished
     assert "running" in ui.generateButton.toolTip
-    ui.cancelButton.click() if stop == "cancel" else slicer.mrmlScene.Clear(False)
+    if stop == "cancel":
+        ui.cancelButton.click()
+    else:
+        slicer.mrmlScene.Clear(False)
     app.until(lambda: logic.job is None and not any(map(is_running, processes)), timeout_s=30)
     assert ui.statusLabel.text == "Cancelled."
     assert list(tmp_path.glob("VirtualChimaera/*")) == []
@@ -225,7 +234,8 @@ def test_a_specified_cohort_is_generated_evaluated_and_plotted(app, ui, logic, s
     ui.conditionEdit.text = "200..100"
     app.click(ui.addConditionButton)
     assert "not a range" in ui.statusLabel.text
-    ui.conditionEdit.text, ui.sizeSpin.value = "112..122", 5
+    ui.conditionEdit.text = "112..122"
+    ui.sizeSpin.value = 5
     app.click(ui.addConditionButton)
     app.choose(ui.fixedPartCombo, "la")
     app.choose(ui.fixedSubjectCombo, "s7")
@@ -236,10 +246,12 @@ def test_a_specified_cohort_is_generated_evaluated_and_plotted(app, ui, logic, s
         assert row["la_volume_ml"] == pytest.approx(study["s7"].figures["la_volume_ml"], rel=0.03)
     first = logic.cohort
     app.click(ui.clearSpecificationButton)
-    ui.seedSpin.value, ui.sizeSpin.value = 9, 1
+    ui.seedSpin.value = 9
+    ui.sizeSpin.value = 1
     app.click(ui.loadSpecificationButton, [first.path / "provenance.json"])
     app.click(ui.generateButton)
-    assert (logic.cohort.path != first.path, logic.cohort.measurements) == (True, first.measurements)
+    assert logic.cohort.path != first.path
+    assert logic.cohort.measurements == first.measurements
     app.click(ui.evaluateButton)
     assert ui.openReportButton.enabled
     (chart,) = slicer.util.getNodesByClass("vtkMRMLPlotChartNode")
@@ -257,9 +269,9 @@ def test_every_control_has_a_tooltip_and_a_disabled_one_says_why(app, ui):
     form = ElementTree.parse(app.widget.resourcePath("UI/VirtualChimaera.ui"))
     passive = ("QLabel", "ctkCollapsibleButton", "qMRMLWidget")
     tips = {
-        w.get("name"): w.findtext("property[@name='toolTip']/string")
-        for w in form.iter("widget")
-        if w.get("class") not in passive
+        widget.get("name"): widget.findtext("property[@name='toolTip']/string")
+        for widget in form.iter("widget")
+        if widget.get("class") not in passive
     }
     assert all(tips.values())
     disabled = [name for name in tips if not getattr(ui, name).enabled]

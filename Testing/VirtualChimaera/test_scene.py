@@ -16,7 +16,8 @@ PARTS = ["lv", "rv", "la", "ra", "aorta"]
 
 
 def world_points(model):
-    points, matrix = slicer.util.arrayFromModelPoints(model), vtk.vtkMatrix4x4()
+    points = slicer.util.arrayFromModelPoints(model)
+    matrix = vtk.vtkMatrix4x4()
     if model.GetParentTransformNode():
         model.GetParentTransformNode().GetMatrixTransformToWorld(matrix)
     return (np.column_stack([points, np.ones(len(points))]) @ slicer.util.arrayFromVTKMatrix(matrix).T)[:, :3]
@@ -68,7 +69,8 @@ def test_slicer_reads_heart_files_and_stl_exports_where_the_logic_shows_them(log
 
 def test_stepping_through_a_cohort_reuses_its_nodes(logic, cohort):
     first = logic.show(cohort)
-    count, before = slicer.mrmlScene.GetNumberOfNodes(), world_points(first[0])
+    count = slicer.mrmlScene.GetNumberOfNodes()
+    before = world_points(first[0])
     for index in range(len(cohort)):
         assert logic.show(heart=index) == first
     assert slicer.mrmlScene.GetNumberOfNodes() == count
@@ -120,7 +122,8 @@ def test_a_heart_becomes_a_segmentation_with_its_volumes(logic, cohort):
 
 
 def test_segmentation_model_and_curve_nodes_register_where_they_lie(logic, cohort, label_maps):
-    scene, tree = slicer.mrmlScene, slicer.vtkMRMLSubjectHierarchyNode.GetSubjectHierarchyNode(slicer.mrmlScene)
+    scene = slicer.mrmlScene
+    tree = slicer.vtkMRMLSubjectHierarchyNode.GetSubjectHierarchyNode(slicer.mrmlScene)
     matrix = np.eye(4)
     matrix[:3] = np.column_stack([Rotation.from_rotvec([0.4, 1, -2]).as_matrix(), [40, -70, 15]])
     transform = scene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
@@ -133,20 +136,21 @@ def test_segmentation_model_and_curve_nodes_register_where_they_lie(logic, cohor
     for index in range(len(names)):
         segment = segmentation.GetSegmentation().GetNthSegment(index)
         segment.SetName(names[segment.GetLabelValue()])
-    nodes, folders = (
-        [segmentation],
-        {name: tree.CreateFolderItem(tree.GetSceneItemID(), name) for name in ("models", "curves")},
-    )
+    nodes = [segmentation]
+    folders = {name: tree.CreateFolderItem(tree.GetSceneItemID(), name) for name in ("models", "curves")}
     for name, region in {"LV": "lv_blood", "Right ventricle": "rv_blood", "LA": "la_blood", "RA": "ra_blood"}.items():
         nodes.append(
             slicer.modules.models.logic().AddModel(to_polydata(cohort[1].points * RAS, cohort[1].boundary([region])))
         )
         nodes[-1].SetName(name)
         tree.CreateItem(folders["models"], nodes[-1])
-        for line in (line for plane in cine_planes(cohort[2], 15) for line in outlines(cohort[2], [region], *plane)):
-            nodes.append(scene.AddNewNodeByClass("vtkMRMLMarkupsClosedCurveNode", f"{name}_{len(nodes)}"))
-            slicer.util.updateMarkupsControlPointsFromArray(nodes[-1], line[:: len(line) // 14 + 1] * RAS)
-            tree.CreateItem(folders["curves"], nodes[-1])
+        for plane in cine_planes(cohort[2], 15):
+            for line in outlines(cohort[2], [region], *plane):
+                curve = scene.AddNewNodeByClass("vtkMRMLMarkupsClosedCurveNode", f"{name}_{len(nodes)}")
+                control_points = line[:: len(line) // 14 + 1]
+                slicer.util.updateMarkupsControlPointsFromArray(curve, control_points * RAS)
+                tree.CreateItem(folders["curves"], curve)
+                nodes.append(curve)
     for node in nodes:
         node.SetAndObserveTransformNodeID(transform.GetID())
 
@@ -163,9 +167,8 @@ def test_a_completed_heart_shows_its_uncertainty_as_a_colour_map(logic, study):
     ventricle, _, atrium, *_ = model_nodes()
     assert atrium.GetDisplayNode().GetScalarVisibility()
     assert atrium.GetDisplayNode().GetActiveScalarName() == "uncertainty_mm"
-    seen, guessed = (
-        np.median(slicer.util.arrayFromModelPointData(node, "uncertainty_mm")) for node in (ventricle, atrium)
-    )
+    seen = np.median(slicer.util.arrayFromModelPointData(ventricle, "uncertainty_mm"))
+    guessed = np.median(slicer.util.arrayFromModelPointData(atrium, "uncertainty_mm"))
     assert guessed > 3 * seen
     assert slicer.util.getNodesByClass("vtkMRMLSegmentationNode")  # the subject's own labels
     assert not logic.show(vc.load_model().explore({}))[0].GetDisplayNode().GetScalarVisibility()
@@ -173,7 +176,8 @@ def test_a_completed_heart_shows_its_uncertainty_as_a_colour_map(logic, study):
 
 def test_settings_and_hearts_survive_saving_and_reopening_the_scene(app, ui, logic, cohort, tmp_path):
     saved = cohort.save(tmp_path / "cohort")
-    ui.seedSpin.value, ui.sizeSpin.value = 42, 333
+    ui.seedSpin.value = 42
+    ui.sizeSpin.value = 333
     before = [world_points(model) for model in logic.show(saved, 4, count=2)]
     assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "scene.mrb"))
     slicer.mrmlScene.Clear(False)
@@ -195,13 +199,12 @@ def test_settings_and_hearts_survive_saving_and_reopening_the_scene(app, ui, log
 def test_slicers_own_views_draw_the_heart(logic, cohort):
     from Testing.Host.views import SliceView, ThreeDView
 
-    three_d, axial = ThreeDView((160, 160)), SliceView("Red", "Axial", (160, 160))
+    three_d = ThreeDView((160, 160))
+    axial = SliceView("Red", "Axial", (160, 160))
     logic.show(cohort)
     for view in (three_d, axial):
         red, green, blue = view.pixels().astype(int).transpose(2, 0, 1)
-        left_ventricle, right_atrium = (
-            (red > 1.8 * green) & (red > 90),
-            (green > 1.6 * red) & (green > blue) & (green > 90),
-        )
+        left_ventricle = (red > 1.8 * green) & (red > 90)
+        right_atrium = (green > 1.6 * red) & (green > blue) & (green > 90)
         # The patient's left is on the viewer's right.
         assert np.nonzero(left_ventricle)[1].mean() > np.nonzero(right_atrium)[1].mean() + 25
