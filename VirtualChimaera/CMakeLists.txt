@@ -2,17 +2,22 @@
 set(MODULE_PYTHON_SCRIPTS
   VirtualChimaera.py
   VirtualChimaeraPanel/__init__.py
-  VirtualChimaeraPanel/collecting.py
+  VirtualChimaeraPanel/cohorts.py
   VirtualChimaeraPanel/dependencies.py
+  VirtualChimaeraPanel/explorer.py
   VirtualChimaeraPanel/job.py
   VirtualChimaeraPanel/logic.py
+  VirtualChimaeraPanel/models.py
   VirtualChimaeraPanel/panel.py
+  VirtualChimaeraPanel/results.py
+  VirtualChimaeraPanel/runner.py
   VirtualChimaeraPanel/samples.py
   VirtualChimaeraPanel/scene/__init__.py
   VirtualChimaeraPanel/scene/hearts.py
   VirtualChimaeraPanel/scene/nodes.py
   VirtualChimaeraPanel/scene/plots.py
   VirtualChimaeraPanel/scene/segmentations.py
+  VirtualChimaeraPanel/scene/subject_files.py
   VirtualChimaeraPanel/scene/subjects.py
   VirtualChimaeraPanel/scene/views.py
   VirtualChimaeraPanel/sections/__init__.py
@@ -20,6 +25,7 @@ set(MODULE_PYTHON_SCRIPTS
   VirtualChimaeraPanel/sections/explore.py
   VirtualChimaeraPanel/sections/export.py
   VirtualChimaeraPanel/sections/inputs.py
+  VirtualChimaeraPanel/sections/loss_plot.py
   VirtualChimaeraPanel/sections/model.py
   VirtualChimaeraPanel/sections/section.py
   VirtualChimaeraPanel/sections/specification.py
@@ -27,8 +33,9 @@ set(MODULE_PYTHON_SCRIPTS
   VirtualChimaeraPanel/sections/study.py
   VirtualChimaeraPanel/self_test.py
   VirtualChimaeraPanel/settings.py
-  VirtualChimaeraPanel/viewing.py
-  VirtualChimaeraPanel/work.py
+  VirtualChimaeraPanel/studies.py
+  VirtualChimaeraPanel/subject_queue.py
+  VirtualChimaeraPanel/viewer.py
   VirtualChimaeraPanel/worker.py
   )
 

@@ -48,6 +48,7 @@ set(MODULE_PYTHON_SCRIPTS
   export/surface_files.py
   export/text.py
   export/vtk_solids.py
+  frontend.py
   geometry/__init__.py
   geometry/decimation.py
   geometry/grid.py
@@ -224,6 +225,7 @@ set(MODULE_PYTHON_SCRIPTS
   workflows/mean_atlas.py
   workflows/planning.py
   workflows/populating.py
+  workflows/prepared.py
   workflows/registering.py
   workflows/requesting.py
   workflows/roster.py

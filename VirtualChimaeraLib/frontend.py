@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from .anatomy.atlas import ATLAS_FILE, Atlas
 from .anatomy.description import Anatomy
@@ -31,11 +31,12 @@ from .runtime.outputs import is_vacant, tidy
 from .runtime.progress import Update
 from .sampling import specification
 from .sampling.coordinates import EXTREMES, SAMPLINGS
+from .sampling.request import read_specification
 from .store.model import bundled_models
 from .store.stored_fit import Outline
 
 if TYPE_CHECKING:
-    from . import Model
+    from .api import Model
 
 # fmt: off
 __all__ = [  # noqa: RUF022
@@ -88,20 +89,6 @@ def samplings_of(model: "Model") -> list[str]:
 def check_conditions(where: Mapping[str, str]) -> None:
     """Refuse a malformed condition, such as a range that runs backwards."""
     specification.conditions(where)
-
-
-class Stated(NamedTuple):
-    """The entries of a specification that a front end shows. Each is None if the file does not state it."""
-
-    hearts: int | None
-    seed: int | None
-    sampling: str | None
-
-
-def read_specification(file: Path) -> Stated:
-    """Read a specification file, or the request in a cohort's provenance.json."""
-    stated = specification.read_specification(file)
-    return Stated(hearts=stated.get("hearts"), seed=stated.get("seed"), sampling=stated.get("sampling"))
 
 
 class LabelScheme:

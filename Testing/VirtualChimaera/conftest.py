@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,8 @@ MODULE_FOLDER = Path(__file__).parents[2] / "VirtualChimaera"
 
 @pytest.fixture(scope="session")
 def application(tmp_path_factory):
+    if os.name != "posix":
+        pytest.skip("the host's PythonSlicer is a POSIX shell script")
     return Application(tmp_path_factory.mktemp("slicer é"), MODULE_FOLDER)
 
 

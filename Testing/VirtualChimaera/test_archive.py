@@ -6,6 +6,8 @@ import sys
 import sysconfig
 import zipfile
 
+import pytest
+
 from Testing.test_packaging import BUNDLED_WITH_SLICER, ENVIRONMENT
 from Utilities.build_extension import ROOT, build
 
@@ -49,6 +51,8 @@ def link(names, site):
 """
 
 
+@pytest.mark.slow
+@pytest.mark.posix
 def test_the_archive_runs_alone_in_an_environment_with_only_what_slicer_bundles(tmp_path):
     zipfile.ZipFile(build(tmp_path)).extractall(tmp_path / "Slicer é")
     (top,) = (tmp_path / "Slicer é").iterdir()

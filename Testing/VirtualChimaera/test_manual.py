@@ -1,45 +1,12 @@
-"""The manual's Python examples."""
+"""The manual's example for Slicer's console."""
 
-import re
-from pathlib import Path
-
+import pytest
 import slicer
 
-import VirtualChimaeraLib as vc
-from VirtualChimaeraLib.cli.main import main
-
-ROOT = Path(__file__).parents[2]
+from Testing.test_manual import CONSOLE
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
-
-
-LIBRARY, CONSOLE = blocks("docs/usage.md", "python")
-
-
-def test_the_readme_commands_run(label_maps, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "segmentations").symlink_to(label_maps)
-    lines = re.findall(r"^virtual-chimaera (.*)", (ROOT / "README.md").read_text(encoding="utf-8"), re.MULTILINE)
-    assert [main(line.replace("-n 500", "-n 3").split()) for line in lines] == [0] * 5
-    assert len(list(tmp_path.glob("meshes/hearts/*/heart.elem"))) == 3
-
-
-def test_the_export_example_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    exec(*blocks("docs/export.md", "python"), {})
-    assert [len(list(folder.glob("hearts/*"))) for folder in tmp_path.iterdir()] == [2] * 3
-
-
-def test_the_library_example_runs(label_maps, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "segmentations").symlink_to(label_maps)
-    exec(LIBRARY, {})
-    assert len(list(tmp_path.glob("run1/hearts/*/lv_blood.stl"))) == 5
-    assert vc.load_cohort("one-heart").provenance["modes"] == {"lv 1": 2.0}
-
-
+@pytest.mark.slow
 def test_the_console_example_runs(logic, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(CONSOLE, {"slicer": slicer})

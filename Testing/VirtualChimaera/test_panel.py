@@ -77,6 +77,7 @@ def test_generate_browse_and_export_need_nothing_but_clicks(app, ui, logic, tmp_
     assert options == {"tissue": "walls", "extent": "ventricles", "edge_mm": None, "order": 2, "helix_deg": [45, -60]}
 
 
+@pytest.mark.slow
 def test_another_organ_goes_from_label_maps_to_a_cohort_by_clicks(remesher, app, ui, logic, tmp_path):
     for seed in range(3):
         write_lobed_organ(tmp_path / "lobes" / f"{seed}.nrrd", seed, spacing_mm=1.6)
@@ -99,6 +100,7 @@ def test_a_foreign_scene_can_name_no_program_and_break_no_setting(app, ui, logic
     assert (ui.sizeSpin.value, logic.settings.where, ui.openReportButton.enabled) == (20, {}, False)
 
 
+@pytest.mark.slow
 def test_samples_are_registered_trained_on_and_mixed(app, ui, logic):
     (source,) = app.sample_sources
     source["customDownloader"](source)
@@ -206,6 +208,7 @@ def test_sliders_move_the_heart_and_keeping_it_gives_that_heart_valid(app, ui, l
 
 
 @pytest.mark.parametrize("stop", ["cancel", "close the scene"])
+@pytest.mark.slow
 def test_stopping_a_job_leaves_no_process_and_no_files(app, ui, logic, tmp_path, stop):
     processes = start_long_job(app, ui)
     assert len(processes) >= 2
@@ -221,6 +224,7 @@ def test_stopping_a_job_leaves_no_process_and_no_files(app, ui, logic, tmp_path,
     assert ui.generateButton.enabled
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_gives_a_readable_message(app, ui, logic):
     processes = start_long_job(app, ui)
     os.kill(processes[1], signal.SIGKILL)  # the launcher's child
@@ -321,5 +325,6 @@ class TestInstalling:
         assert not pip.missing
 
 
+@pytest.mark.slow
 def test_the_self_test_passes(app):
     app.module.VirtualChimaeraTest().runTest()

@@ -53,9 +53,9 @@ class CohortKeeper:
         cohort = self._results.require_cohort()
         study = self._results.require_study()
         folder = self._results.folder_for("report", out)
-        made_by = cohort.provenance["model"]
+        made_by = cohort.info.model
         model = self._results.model
-        is_its_model = model is not None and fingerprint_of(model) == made_by["fingerprint"]
+        is_its_model = model is not None and fingerprint_of(model) == made_by.fingerprint
         arguments = {"subject": cohort, "against": study, "model": model if is_its_model else None, "out": folder}
         if training:
             arguments["training"] = Path(training).absolute()
@@ -67,7 +67,7 @@ class CohortKeeper:
             self._settings.report = str(report)
             return report
 
-        job = self._runner.prepare(torch=needs_torch(made_by["generator"]))
+        job = self._runner.prepare(torch=needs_torch(made_by.generator))
         return self._runner.run(job, "evaluate", arguments, finish, wait=wait)
 
     def export(self, out: str | Path, *, format: str, wait: bool, **options: Any) -> Any:

@@ -115,7 +115,7 @@ def unused_folder(parent: Path, name: str) -> Path:
 
 
 def fingerprint_of(model: Model) -> str:
-    return str(model.description["fingerprint"])
+    return model.info.fingerprint
 
 
 def _required[Result](result: Result | None, remedy: str) -> Result:

@@ -149,7 +149,7 @@ class Viewer:
 
     def _completed_subject(self, cohort: Cohort, heart_id: str) -> str:
         """The subject of the current study that this heart completes, or ""."""
-        if "completed_from" not in cohort.provenance or self._results.study is None:
+        if cohort.info.completed_from is None or self._results.study is None:
             return ""
         without_number = heart_id.rpartition("~")[0]  # an alternative's id ends in "~" and a number
         for subject in self._results.study.subjects:

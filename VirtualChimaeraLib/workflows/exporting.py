@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..anatomy.atlas import ATLAS_FILE, Atlas, load_atlas
+from ..anatomy.atlas import Atlas
 from ..anatomy.measurements import ruler_of
 from ..anatomy.untangle import untangler_of
 from ..export.heart_writer import HeartWriter, WrittenHeart
@@ -33,6 +33,7 @@ from ..runtime.workers import Workers
 from ..store.format_1 import exported_files
 from ..store.heart import read_heart
 from ..store.on_atlas import OnAtlas
+from .prepared import working_atlas
 
 _TEMPLATE_FILE = "template.npz"
 _VOLUMES_PER_WORKER = 6  # fewer volume meshes or label maps do not repay starting a process
@@ -158,7 +159,7 @@ def _tasks(source: Path, files: Mapping[str, Path], scratch: Path) -> list[_Task
 @lru_cache(maxsize=1)
 def _writer_for(job: _Job) -> HeartWriter:
     """Each worker makes its writer once."""
-    atlas = load_atlas(job.source / ATLAS_FILE)
+    atlas = working_atlas(job.source)
     return HeartWriter(atlas, job.options, job.template_file)
 
 

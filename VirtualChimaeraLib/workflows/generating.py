@@ -20,6 +20,7 @@ from ..store.cohort import StoredCohort, heart_file
 from ..store.model import StoredModel
 from .cohort_writing import PICTURED, Entry, finish_cohort, new_cohort, store_heart, write_contents
 from .planning import Plan
+from .prepared import working_model
 
 _HEARTS_PER_WORKER = 60  # fewer do not repay starting a process
 
@@ -97,10 +98,9 @@ def _notes_on_empty_strata(plan: Plan, allotment: list[int]) -> list[str]:
 
 @lru_cache(maxsize=1)
 def _prepared(order: _Order) -> tuple[StoredModel, Plan]:
-    model = StoredModel(order.model)
+    model = working_model(order.model)
     if model.info.fingerprint != order.fingerprint:
         raise InputError(f"{model.path}: it has been trained again since it was opened. Open it again.")
-    model.atlas = replace(model.atlas)  # prepared afresh, on one thread as in any worker, so that it rounds alike
     return model, Plan(model, from_json(Request, json.loads(order.request)))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ..anatomy.atlas import ATLAS_FILE, Atlas, load_atlas
+from ..anatomy.atlas import Atlas
 from ..anatomy.duplicates import signature_of
 from ..anatomy.measurements import ruler_of
 from ..geometry.vtk_xml import write_mesh
@@ -23,6 +23,7 @@ from ..runtime.files import replacing
 from ..store.stored_fit import read_evidence, write_fit
 from ..store.study import ARRAYS, HEART, PREVIEW, name_in_study
 from ..store.subject_record import SubjectRecord
+from .prepared import working_atlas
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def _evidence_of(task: Task, atlas: Atlas) -> Evidence | Placement:
 
 def survey(task: Task) -> StoredBallot | None:
     """A subject's ballot; none if it cannot be read, which fitting will then report."""
-    atlas = load_atlas(task.study / ATLAS_FILE)
+    atlas = working_atlas(task.study)
     with suppress(Exception):
         evidence = _evidence_of(task, atlas)
         if isinstance(evidence, Evidence):
@@ -62,7 +63,7 @@ def survey(task: Task) -> StoredBallot | None:
 def fit_into(order: tuple[Task, Path]) -> Outcome:
     """Fit one subject, and write its files into a folder of its own, from which the caller moves them."""
     task, draft = order
-    atlas = load_atlas(task.study / ATLAS_FILE)
+    atlas = working_atlas(task.study)
     try:
         evidence = _evidence_of(task, atlas)
         if isinstance(evidence, Evidence):

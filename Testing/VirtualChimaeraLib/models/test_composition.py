@@ -60,6 +60,7 @@ def test_closing_keeps_a_whole_heart_and_leaves_no_crease_at_a_seam(model, parts
         assert np.mean(bends_deg(model.shapes.joined(rows)) - bends_deg(atlas.mesh.points)) < 2
 
 
+@pytest.mark.slow
 def test_a_draw_that_cannot_be_mended_is_redrawn_and_counted(model, atlas):
     calls = []
 

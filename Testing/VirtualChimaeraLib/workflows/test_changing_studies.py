@@ -139,9 +139,9 @@ def test_a_table_sets_its_own_columns_and_the_studys_own_table_states_them_all(n
     table.write_text("id,newid\nAnn Abbot,P1\n")
     with pytest.raises(vc.InputError, match="new_id"):
         named.edit(table=table)
-    table.write_text(
-        "".join(",".join(line.split(",")[:8]) + "\n" for line in (named.path / "subjects.csv").read_text().splitlines())
-    )
+    rows = [line.split(",") for line in (named.path / "subjects.csv").read_text().splitlines()]
+    assert rows[0][6:11] == ["excluded", "surname", "sex", "dice", "distance_mm"]
+    table.write_text("".join(",".join(row[:7] + row[9:]) + "\n" for row in rows))
     named.edit(table=table, progress=silent)
     assert [own.covariates for own in named.subjects] == [{}] * 3
 
@@ -183,7 +183,8 @@ def test_a_fault_of_ours_is_called_ours_and_its_traceback_is_kept(label_maps, tm
     monkeypatch.setattr("VirtualChimaeraLib.store.model.Layout.from_arrays", lambda *_: [].pop())
     monkeypatch.chdir(tmp_path)
     shutil.copytree(label_maps, "in")
-    lines = {"register in/s5.nii.gz --labels mmwhs": 2, "generate -n 1 --seed 918": 1}
+    vc.load_model().save("model")  # a copy has not been prepared by an earlier test
+    lines = {"register in/s5.nii.gz --labels mmwhs": 2, "generate -n 1 --model model": 1}
     for line, status in lines.items():
         assert main([*line.split(), "--out", "out"]) == status
         (message,) = capsys.readouterr().err.splitlines()

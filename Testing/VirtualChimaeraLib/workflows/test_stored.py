@@ -16,7 +16,7 @@ from VirtualChimaeraLib.geometry.validity import faults
 from VirtualChimaeraLib.runtime.archive import FORMAT_VERSION
 from VirtualChimaeraLib.runtime.ledger import LEDGER
 from VirtualChimaeraLib.runtime.progress import silent
-from VirtualChimaeraLib.workflows import generating
+from VirtualChimaeraLib.workflows import generating, prepared
 
 STORED = Path(__file__).parents[2] / "Stored"
 
@@ -47,6 +47,7 @@ def test_a_stored_network_gives_its_shapes_even_if_its_layers_are_reordered(vers
     if reordered:
         monkeypatch.setattr(torch.nn.Module, "named_parameters", lambda *a, **k: reversed([*listed(*a, **k)]))
     generating._prepared.cache_clear()
+    prepared._opened.cache_clear()
     drawn = vc.load_model(STORED / str(version) / "network").generate(2, seed=3, progress=silent).measurements
     for name, expected in json.loads((STORED / str(version) / "expected.json").read_text())["network"].items():
         assert drawn[name] == pytest.approx(expected, rel=1e-3)

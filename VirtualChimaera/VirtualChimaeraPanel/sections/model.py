@@ -75,12 +75,14 @@ class ModelSection(Section):
 def _summary_of(model: Model | None) -> str:
     if model is None:
         return str(_("This model's folder is missing. Choose another."))
-    description = model.description
-    covariates = ", ".join(description["covariates"]) or _("none")
+    info = model.info
+    covariates = ", ".join(info.covariates) or _("none")
     sentences = [
-        _("The {generator} generator, trained on {subjects} subjects.").format_map(description),
-        description["choice"],
+        _("The {generator} generator, trained on {subjects} subjects.").format(
+            generator=info.generator, subjects=info.subjects
+        ),
+        info.choice,
         _("Covariates: {names}.").format(names=covariates),
-        description["note"],
+        info.note,
     ]
     return " ".join(sentence for sentence in sentences if sentence)

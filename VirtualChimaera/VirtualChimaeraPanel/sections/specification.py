@@ -65,7 +65,7 @@ class SpecificationSection(Section):
         study = self.logic.study
         if self.is_new("model", model) and model is not None:
             self.offer(ui.conditionCombo, model.conditions)
-            self.offer(ui.fixedPartCombo, list(model.description["subjects_by_part"]))
+            self.offer(ui.fixedPartCombo, list(model.info.subjects_by_part))
         if self.is_new("study", study):
             self.offer_fitted_subjects(ui.fixedSubjectCombo, study)
         ui.fixedSubjectCombo.currentText = settings.fixed_subject
