@@ -44,6 +44,7 @@ def error_mm(generator, subjects):
 
 
 @pytest.mark.parametrize("name", GENERATORS)
+@pytest.mark.slow
 def test_nothing_is_learnt_from_positions_that_were_not_observed(population, name):
     subjects = showing(population[np.arange(9)], "lv rv la ra aorta", "lv rv", "la ra aorta")
     subjects.observed[:, ::7] = False

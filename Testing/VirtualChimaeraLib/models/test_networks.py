@@ -139,6 +139,7 @@ def test_weights_find_their_layers_by_name_and_refuse_another_network():
 
 
 @pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.slow
 def test_threads_change_no_weight(name):
     results, threads = [], torch.get_num_threads()
     for count in (1, 3):

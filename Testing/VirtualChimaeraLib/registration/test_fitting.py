@@ -148,6 +148,7 @@ def test_a_mirrored_source_is_found_corrected_and_still_overlaid(cohort, atlas, 
     assert faults(atlas.placed(study.positions(study["s0"])[0])) == []  # training sees it the usual way round
 
 
+@pytest.mark.slow
 def test_one_mirrored_heart_among_usual_ones_is_for_review(cohort, tmp_path):
     for index in range(3):
         grid = Grid.around(cohort[index].points, 2, 6)

@@ -140,8 +140,8 @@ def test_a_table_sets_its_own_columns_and_the_studys_own_table_states_them_all(n
     with pytest.raises(vc.InputError, match="new_id"):
         named.edit(table=table)
     rows = [line.split(",") for line in (named.path / "subjects.csv").read_text().splitlines()]
-    assert rows[0][6:11] == ["excluded", "surname", "sex", "dice", "distance_mm"]
-    table.write_text("".join(",".join(row[:7] + row[9:]) + "\n" for row in rows))
+    assert rows[0][6:11] == ["excluded", "surname", "sex", "age", "dice"]
+    table.write_text("".join(",".join(row[:7] + row[10:]) + "\n" for row in rows))
     named.edit(table=table, progress=silent)
     assert [own.covariates for own in named.subjects] == [{}] * 3
 

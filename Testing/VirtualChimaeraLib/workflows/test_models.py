@@ -65,6 +65,7 @@ def test_a_heart_depends_on_seed_and_index_but_not_on_workers_or_cohort_size(nam
     assert all(np.abs(other[0].points - heart.points).max() > 1 for heart in alone)
 
 
+@pytest.mark.slow
 def test_the_default_trains_and_generates_without_torch(study, tmp_path):
     run_without(["torch"], f"vc.train({str(study.path)!r}).generate(2, out={str(tmp_path / 'cohort')!r})")
     model = vc.load_cohort(tmp_path / "cohort").provenance["model"]

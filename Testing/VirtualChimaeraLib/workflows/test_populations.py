@@ -177,6 +177,7 @@ def children(cohort, tmp_path_factory):
     return registered(folder, ["file", "source"], rows, labels="mmwhs")
 
 
+@pytest.mark.slow
 def test_unseen_muscle_is_in_proportion_to_a_small_ventricle(whole, children):
     drawn = vc.train([whole, children], **QUICK).generate(8, where="source=children", workers=1, progress=silent)
     virtual, adults = drawn.measurements.values(), [subject.figures for subject in whole.usable()]

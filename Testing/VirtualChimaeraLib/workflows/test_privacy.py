@@ -123,6 +123,7 @@ def test_a_report_names_nobody_and_fails_hearts_that_hold_real_parts(patients, m
     assert metrics["checks"]["privacy"]["passed"] is False
 
 
+@pytest.mark.slow
 def test_copies_of_a_training_subject_never_pass(patients, others, model, tmp_path):
     def privacy(cohort, **options):
         metrics = vc.evaluate(cohort, against=others, out=tmp_path, overwrite=True, progress=silent, **options)

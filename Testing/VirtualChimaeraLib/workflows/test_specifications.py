@@ -65,6 +65,7 @@ def test_an_impossible_request_is_refused_with_what_can_be_had(where, message, t
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_strata_and_a_fixed_part_come_from_a_file_and_provenance_alone_rebuilds_them(study, tmp_path):
     own = study.save(tmp_path / "study")
     strata = [
@@ -126,6 +127,7 @@ def test_extremes_are_both_tails_and_space_filling_leaves_no_quantile_empty(coho
     assert (range(4) == np.sort(np.digitize(drawn, [-0.6745, 0, 0.6745]), axis=0).T).all()
 
 
+@pytest.mark.slow
 def test_covariates_choose_the_population_and_children_keep_a_childs_atria(cohort, tmp_path):
     rows = ["file,source,age"]
     for index, heart in enumerate(cohort):
@@ -163,6 +165,7 @@ class TestEvaluation:
         assert (metrics["reference"]["left_out"], "Not checked" in page) == ({"review": 1}, True)
         assert not any(text in page for text in ("<script", "http://", "https://", "href="))
 
+    @pytest.mark.slow
     def test_copies_of_one_good_heart_fail_coverage(self, evaluate):
         cohort = generate(24, seed=1)
         for index in range(1, len(cohort)):
