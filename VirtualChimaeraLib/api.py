@@ -49,7 +49,7 @@ class Study(StoredStudy):
     `study[id]` and `study[position]` give a subject's record, and a loop goes over them all, the worst fitted first.
     A slice, or a list of ids, gives a temporary copy of those subjects as a study of their own.
 
-    Example:
+    Examples:
         >>> worst = study[0]
         >>> best_three = study[-3:]
     """
@@ -90,7 +90,7 @@ class Study(StoredStudy):
             drop_columns: Covariates to delete from every subject.
             progress: A function that receives each update.
 
-        Example:
+        Examples:
             >>> study.edit(rename={study[0].id: "P-001"})
         """
         from .workflows.editing import edit
@@ -105,7 +105,7 @@ class Study(StoredStudy):
             format: One of the names that `virtual-chimaera list formats` shows.
             **options: Those of `Cohort.export`.
 
-        Example:
+        Examples:
             >>> folder = study.export("fits", format="vtp")
         """
         from .workflows.exporting import export
@@ -116,7 +116,7 @@ class Study(StoredStudy):
     def to_pandas(self) -> DataFrame:
         """Its table as a `pandas.DataFrame`, indexed by id. It needs the `notebook` extra.
 
-        Example:
+        Examples:
             >>> table = study.to_pandas()
             >>> well_fitted = study[table.query("dice > 0.9").index]
         """
@@ -134,7 +134,7 @@ class Cohort(StoredCohort):
     `cohort[position]` and `cohort[id]` give a `Heart`, and a loop goes over them all. A slice, or a list of ids,
     gives a temporary copy of those hearts as a cohort of their own.
 
-    Example:
+    Examples:
         >>> heart = cohort[0]
         >>> first_two = cohort[:2]
     """
@@ -162,7 +162,7 @@ class Cohort(StoredCohort):
                 `crop` that the format takes, as the manual's page on solver export explains. Also `workers`,
                 `scheduler`, `overwrite` and `progress`, as for `register`.
 
-        Example:
+        Examples:
             >>> folder = cohort.export("surfaces", format="stl", tissue="blood")
         """
         from .workflows.exporting import export
@@ -173,7 +173,7 @@ class Cohort(StoredCohort):
     def to_pandas(self) -> DataFrame:
         """Its table as a `pandas.DataFrame`, indexed by id. It needs the `notebook` extra.
 
-        Example:
+        Examples:
             >>> table = cohort.to_pandas()
             >>> largest = cohort[table.nlargest(2, "lv_volume_ml").index]
         """
@@ -188,7 +188,7 @@ class Cohort(StoredCohort):
 class Model(StoredModel):
     """A population of shapes. `train` makes one, and `load_model` opens one.
 
-    Example:
+    Examples:
         >>> model = vc.load_model()
     """
 
@@ -224,7 +224,7 @@ class Model(StoredModel):
             overwrite: Whether to replace an earlier cohort in `out`.
             progress: A function that receives each update.
 
-        Example:
+        Examples:
             >>> large = model.generate(2, where={"lv_volume_ml": (150, 200)})
         """
         from .workflows.generating import generate
@@ -262,7 +262,7 @@ class Model(StoredModel):
             overwrite: Whether to replace an earlier cohort in `out`.
             progress: A function that receives each update.
 
-        Example:
+        Examples:
             >>> whole = model.complete(study, parts="lv,rv", subjects=[study.usable()[0].id])
         """
         from .workflows.completing import complete_study
@@ -287,7 +287,7 @@ class Model(StoredModel):
             modes: Standard deviations by the name of a mode, which is a part and a number from 1 to 4.
             out: A new or empty folder. Without it, the cohort lasts as long as its object.
 
-        Example:
+        Examples:
             >>> explored = model.explore({"lv 1": 2, "la 3": -1})
         """
         from .workflows.exploring import along_modes
@@ -302,7 +302,7 @@ class Model(StoredModel):
             donors: A subject's id for each part that is taken from one.
             out: A new or empty folder. Without it, the cohort lasts as long as its object.
 
-        Example:
+        Examples:
             >>> joined = model.chimaera(study, {"lv": study.usable()[0].id, "la": study.usable()[1].id})
         """
         from .workflows.exploring import from_donors
@@ -316,7 +316,7 @@ def load_study(path: Study | Place) -> Study:
     Args:
         path: Its folder.
 
-    Example:
+    Examples:
         >>> same = vc.load_study(study.path)
     """
     return path if isinstance(path, Study) else Study(path)
@@ -328,7 +328,7 @@ def load_cohort(path: Cohort | Place) -> Cohort:
     Args:
         path: Its folder.
 
-    Example:
+    Examples:
         >>> same = vc.load_cohort(cohort.path)
     """
     return path if isinstance(path, Cohort) else Cohort(path)
@@ -340,7 +340,7 @@ def load_model(path: Model | Place | None = None) -> Model:
     Args:
         path: Its folder, or the name of a bundled one. By default it is the bundled "tapered".
 
-    Example:
+    Examples:
         >>> network = vc.load_model("independent")
     """
     return path if isinstance(path, Model) else Model.viewing(open_model(path))
@@ -376,7 +376,7 @@ def register(
         prune: Whether to remove the study's subjects that the inputs lack.
         progress: A function that receives each update.
 
-    Example:
+    Examples:
         >>> one = vc.register("segmentations/s0.nii.gz", labels="mmwhs")
     """
     from .workflows import registering
@@ -434,7 +434,7 @@ def train(
         overwrite: Whether to replace an earlier model in `out`.
         progress: A function that receives each update.
 
-    Example:
+    Examples:
         >>> baseline = vc.train(study, generator="pca", note="Five healthy adults.")
     """
     from .workflows import training
@@ -480,7 +480,7 @@ def evaluate(
         overwrite: Whether to replace an earlier report in `out`.
         progress: A function that receives each update.
 
-    Example:
+    Examples:
         >>> checks = vc.evaluate(cohort, against=study, out="report")["checks"]
     """
     from .workflows import evaluating
@@ -517,7 +517,7 @@ def experiment(
         resolution: The number of the atlas's vertices that the generators see.
         progress: A function that receives each update.
 
-    Example:
+    Examples:
         >>> tables = vc.experiment(study, out="experiment")  # doctest: +SKIP
     """
     from .workflows.experiment import experiment as run_experiment
@@ -564,7 +564,7 @@ def build_atlas(
         overwrite: Whether to replace an earlier atlas at `out`.
         progress: A function that receives each update.
 
-    Example:
+    Examples:
         >>> atlas = vc.build_atlas("hippocampi/", labels="1=head,2=tail", out="atlas.npz")  # doctest: +SKIP
     """
     from .workflows import atlas_building

@@ -31,7 +31,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
     A call that starts a worker waits for it, with the window alive, and returns its result. With `wait=False` it
     returns the running `Job` at once. A result that is given no `out` goes to a new folder in `workspace`.
 
-    Example:
+    Examples:
         >>> logic = slicer.util.getModuleLogic("VirtualChimaera")
         >>> cohort = logic.generate(4)
     """
@@ -121,7 +121,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
     def cancel(self) -> None:
         """Stop the running job. Subjects that were registered by then stay in the study.
 
-        Example:
+        Examples:
             >>> job = logic.generate(1000, wait=False)
             >>> logic.cancel()
         """
@@ -139,7 +139,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
         Args:
             inputs: Files, folders, manifests or nodes of the scene.
 
-        Example:
+        Examples:
             >>> logic.add_inputs(["segmentations/"])
         """
         self.queue.add(inputs)
@@ -150,7 +150,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
         Returns:
             Their segmentation nodes.
 
-        Example:
+        Examples:
             >>> samples = logic.add_samples()
         """
         return self.queue.add_samples()
@@ -158,7 +158,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
     def clear_inputs(self) -> None:
         """Empty the queue, and forget what was said about its labels and its handedness.
 
-        Example:
+        Examples:
             >>> logic.clear_inputs()
         """
         self.queue.clear()
@@ -172,7 +172,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
         Returns:
             The labels of all that is queued.
 
-        Example:
+        Examples:
             >>> for label in logic.list_labels():
             ...     print(label, label.size)
         """
@@ -193,7 +193,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
         Returns:
             The study.
 
-        Example:
+        Examples:
             >>> study = logic.register("segmentations/", labels="acdc")
         """
         return self._studies.register(inputs, labels=labels, out=out, wait=wait, **options)
@@ -204,7 +204,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
         Args:
             study: A study or its folder. With None, the next `register` starts a new one.
 
-        Example:
+        Examples:
             >>> logic.open_study("study")
         """
         self._studies.open(study)
@@ -215,7 +215,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
         Args:
             subject_ids: Their ids. An empty list includes everyone again.
 
-        Example:
+        Examples:
             >>> logic.exclude(["synthetic-2-whole"])
         """
         self._studies.exclude(subject_ids)
@@ -230,7 +230,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
         Returns:
             The changed study.
 
-        Example:
+        Examples:
             >>> logic.edit(rename={"synthetic-4-whole": "P-004"})
         """
         return self._studies.edit(wait=wait, **changes)
@@ -243,7 +243,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
         Args:
             file: The atlas's file, or None for the current model's atlas.
 
-        Example:
+        Examples:
             >>> logic.use_atlas("kidney.npz")
         """
         self._studies.use_atlas(file)
@@ -263,7 +263,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
         Returns:
             The atlas's file.
 
-        Example:
+        Examples:
             >>> logic.build_atlas("hippocampi/", labels="1=anterior,2=posterior")
         """
         return self._studies.build_atlas(inputs, labels=labels, out=out, wait=wait, **options)
@@ -279,7 +279,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
         Returns:
             The model.
 
-        Example:
+        Examples:
             >>> logic.use_model("independent")
         """
         return self._models.use(model)
@@ -295,7 +295,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
         Returns:
             The model.
 
-        Example:
+        Examples:
             >>> model = logic.train(generator="tapered")
         """
         return self._models.train(out=out, wait=wait, **options)
@@ -315,7 +315,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
         Returns:
             The cohort.
 
-        Example:
+        Examples:
             >>> cohort = logic.generate(4, seed=1, where={"lv_volume_ml": (120, 160)})
         """
         return self._cohorts.generate(n, out=out, wait=wait, **options)
@@ -332,7 +332,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
         Returns:
             A cohort of that heart and its alternatives.
 
-        Example:
+        Examples:
             >>> logic.complete("synthetic-5-ventricles", samples=2)
         """
         return self._cohorts.complete(subject_id, out=out, wait=wait, **options)
@@ -348,7 +348,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
         Returns:
             A cohort of that one heart.
 
-        Example:
+        Examples:
             >>> logic.chimaera({"lv": "synthetic-5-ventricles", "ra": "synthetic-3-whole"})
         """
         return self._cohorts.chimaera(donors, out=out, wait=wait)
@@ -364,7 +364,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
         Returns:
             The path of the report's HTML file.
 
-        Example:
+        Examples:
             >>> report = logic.evaluate()
         """
         return self._cohorts.evaluate(training=training, out=out, wait=wait)
@@ -381,7 +381,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
         Returns:
             That folder.
 
-        Example:
+        Examples:
             >>> logic.export("exported", format="vtp")
         """
         return self._cohorts.export(out, format=format, wait=wait, **options)
@@ -401,7 +401,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
         Returns:
             The model nodes, one for each part of each heart.
 
-        Example:
+        Examples:
             >>> models = logic.show(cohort, 2)
             >>> logic.show(count=2)
         """
@@ -416,7 +416,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
         Returns:
             The fit's model nodes.
 
-        Example:
+        Examples:
             >>> logic.show_fit("synthetic-5-ventricles")
         """
         return self._viewer.show_fit(subject_id)
@@ -431,7 +431,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
         Returns:
             The model nodes.
 
-        Example:
+        Examples:
             >>> logic.set_visible(walls=False, blood=True)
         """
         return self._viewer.set_visible(walls=walls, blood=blood)
@@ -445,7 +445,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
         Returns:
             The model nodes.
 
-        Example:
+        Examples:
             >>> logic.place_over("synthetic-1-whole")
         """
         return self._viewer.place_over(target)
@@ -460,7 +460,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
         Returns:
             The new segmentation node, with a segment for each region.
 
-        Example:
+        Examples:
             >>> segmentation = logic.to_segmentation()
         """
         return self._viewer.to_segmentation(heart, reference)
@@ -481,7 +481,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
         Returns:
             The preview's model nodes.
 
-        Example:
+        Examples:
             >>> logic.start_exploring()
             >>> print(logic.modes)
         """
@@ -496,7 +496,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
         Returns:
             The preview's model nodes.
 
-        Example:
+        Examples:
             >>> logic.explore({"la 1": -1.5})
         """
         return self._explorer.move(modes)
@@ -511,7 +511,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
         Returns:
             A cohort of that one heart.
 
-        Example:
+        Examples:
             >>> cohort = logic.keep_explored()
         """
         return self._cohorts.along_modes(self.settings.modes, out=out, wait=wait)

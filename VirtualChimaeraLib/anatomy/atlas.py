@@ -168,7 +168,7 @@ def load_atlas(path: str | Path | None = None) -> Atlas:
     Args:
         path: Its file. By default it is the bundled heart.
 
-    Example:
+    Examples:
         >>> regions = vc.load_atlas().anatomy.regions
     """
     path = Path(path or BUNDLED_ATLAS).resolve()

@@ -43,7 +43,7 @@ class StoredCohort(OnAtlas[Provenance]):
     def provenance(self) -> dict[str, Json]:
         """How it was made, as provenance.json says.
 
-        Example:
+        Examples:
             >>> assumed = cohort.provenance["assumed"]
         """
         return self.description
@@ -58,7 +58,7 @@ class StoredCohort(OnAtlas[Provenance]):
     def covariates(self) -> dict[str, dict[str, float | str]]:
         """By id: the table's other columns, such as each heart's age and its assumed parts. An empty cell is "".
 
-        Example:
+        Examples:
             >>> others = cohort.covariates[cohort.ids[0]]
         """
         elsewhere = {"id", *self.atlas.anatomy.recipes}
@@ -72,7 +72,7 @@ class StoredCohort(OnAtlas[Provenance]):
     def measurements(self) -> dict[str, dict[str, float]]:
         """Each heart's measurements by its id, in the cohort's order.
 
-        Example:
+        Examples:
             >>> volume_ml = cohort.measurements["heart_00000"]["lv_volume_ml"]
         """
         cells = self._cells

@@ -30,7 +30,7 @@ class Heart(RegionMesh):
         outside: The id of the region that each triangle faces.
         point_arrays: Further values at each vertex, such as `observed` or `uncertainty_mm`.
 
-    Example:
+    Examples:
         >>> heart = cohort[0]
         >>> lining = heart.points[heart.boundary(["lv_blood"])]
     """
@@ -42,7 +42,7 @@ class Heart(RegionMesh):
     def measurements(self) -> dict[str, float]:
         """Its measurements by name. A subject's fit has only those whose surfaces the subject showed.
 
-        Example:
+        Examples:
             >>> volume_ml = heart.measurements["lv_volume_ml"]
         """
         from ..anatomy.measurements import ruler_of  # showing a heart should not wait for libigl
@@ -56,7 +56,7 @@ class Heart(RegionMesh):
     def landmarks(self) -> dict[str, Point]:
         """The positions of the named landmarks of its anatomy.
 
-        Example:
+        Examples:
             >>> apex = heart.landmarks["lv_apex"]
         """
         from ..anatomy.points import landmarks_on
@@ -70,7 +70,7 @@ class Heart(RegionMesh):
             path: A file whose name ends in `.vtp`.
             overwrite: Whether to replace a file that is there.
 
-        Example:
+        Examples:
             >>> file = heart.save("heart.vtp")
         """
         file = Path(path)
@@ -85,7 +85,7 @@ class Heart(RegionMesh):
     def to_vtk(self) -> "vtkPolyData":
         """A copy as VTK's polydata, with the arrays of a heart file.
 
-        Example:
+        Examples:
             >>> polydata = heart.to_vtk()
         """
         from ..geometry.polydata import mesh_to_polydata  # training opens studies too, on hosts without VTK
@@ -95,7 +95,7 @@ class Heart(RegionMesh):
     def to_pyvista(self) -> Any:
         """A copy as a `pyvista.PolyData`, with the arrays of a heart file. It needs the `notebook` extra.
 
-        Example:
+        Examples:
             >>> surface = heart.to_pyvista()
         """
         return extra("pyvista", "notebook", "to_pyvista").wrap(self.to_vtk())

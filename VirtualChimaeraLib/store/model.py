@@ -129,7 +129,7 @@ class StoredModel(OnAtlas[ModelInfo]):
     def assumed(self) -> list[str]:
         """The measurements that the training data never showed, whose values are therefore the atlas's.
 
-        Example:
+        Examples:
             >>> guesses = model.assumed
         """
         return [name for name in self.atlas.anatomy.recipes if name not in self._shown]
@@ -138,7 +138,7 @@ class StoredModel(OnAtlas[ModelInfo]):
     def measurements(self) -> list[str]:
         """Those that its training subjects showed, and their indexed values if it knows body sizes.
 
-        Example:
+        Examples:
             >>> known = model.measurements
         """
         indexed = filter(None, map(indexed_name, self._shown)) if self.info.has_body_size else []
@@ -148,7 +148,7 @@ class StoredModel(OnAtlas[ModelInfo]):
     def conditions(self) -> list[str]:
         """The names that its training subjects give a meaning in a request's `where`.
 
-        Example:
+        Examples:
             >>> names = model.conditions
         """
         area = [BSA] if self.info.has_body_size else []

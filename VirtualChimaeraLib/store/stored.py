@@ -49,7 +49,7 @@ class Stored:
             out: A new or empty folder.
             overwrite: Whether to replace an earlier result of this kind there.
 
-        Example:
+        Examples:
             >>> kept = cohort.save("kept")
         """
         entries = [entry for entry in self.path.iterdir() if entry.name != WORK]

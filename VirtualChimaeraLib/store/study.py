@@ -108,7 +108,7 @@ class StoredStudy(OnAtlas[StudyInfo]):
     def subjects(self) -> list[SubjectRecord]:
         """Every subject, the worst fitted first.
 
-        Example:
+        Examples:
             >>> statuses = [subject.status for subject in study.subjects]
         """
         subjects = map(self._judged, self.records().values())
@@ -169,7 +169,7 @@ class StoredStudy(OnAtlas[StudyInfo]):
         Args:
             subject_ids: Their ids. An empty list takes everyone back.
 
-        Example:
+        Examples:
             >>> study.exclude([study.subjects[0].id])
         """
         with claimed(self.path):
@@ -184,7 +184,7 @@ class StoredStudy(OnAtlas[StudyInfo]):
         Args:
             include_review: Whether to take those that are marked for review too.
 
-        Example:
+        Examples:
             >>> ids = [subject.id for subject in study.usable()]
         """
         statuses = ("ok", "review") if include_review else ("ok",)
@@ -199,7 +199,7 @@ class StoredStudy(OnAtlas[StudyInfo]):
         Args:
             subject_id: The subject's id.
 
-        Example:
+        Examples:
             >>> fit = study.heart(study.usable()[0].id)
         """
         return self.read_heart(self._fitted_file(self.subject(subject_id), HEART), subject_id)

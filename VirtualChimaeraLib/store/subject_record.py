@@ -28,7 +28,7 @@ class SubjectRecord:
         mirrored: Whether its input is a mirror image.
         figures: How well it is fitted, and the measurements that it shows.
 
-    Example:
+    Examples:
         >>> subject = study.subjects[0]
         >>> dice = subject.figures["dice"]
     """
