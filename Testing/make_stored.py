@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import VirtualChimaeraLib as vc
 from Testing.synthetic import LOBES, write_lobed_organ
-from VirtualChimaeraLib.models.networks.training import Training
+from VirtualChimaeraLib.models.networks.optimising import Training
 from VirtualChimaeraLib.runtime.archive import FORMAT_VERSION
 from VirtualChimaeraLib.workflows import mean_atlas
 

@@ -31,10 +31,10 @@ set(MODULE_PYTHON_SCRIPTS
   evaluation/folds.py
   evaluation/markup.py
   evaluation/metrics.py
+  evaluation/paper_tables.py
   evaluation/report.py
   evaluation/results.py
   evaluation/scores.py
-  evaluation/tables.py
   evaluation/trial.py
   export/__init__.py
   export/abaqus.py
@@ -73,7 +73,7 @@ set(MODULE_PYTHON_SCRIPTS
   inputs/finding.py
   inputs/fingerprints.py
   inputs/folders.py
-  inputs/grouping.py
+  inputs/gathering.py
   inputs/guide_points.py
   inputs/images.py
   inputs/kinds.py
@@ -122,17 +122,17 @@ set(MODULE_PYTHON_SCRIPTS
   models/linear/generators.py
   models/linear/tapered.py
   models/networks/__init__.py
+  models/networks/autoencoders.py
   models/networks/batches.py
   models/networks/blocks.py
   models/networks/chebyshev.py
   models/networks/device.py
-  models/networks/generators.py
+  models/networks/optimising.py
   models/networks/part_vae.py
   models/networks/pyramid.py
   models/networks/side_by_side.py
   models/networks/sparse.py
   models/networks/stack.py
-  models/networks/training.py
   models/networks/vae_networks.py
   models/networks/weights.py
   models/parts.py
@@ -144,7 +144,6 @@ set(MODULE_PYTHON_SCRIPTS
   registration/__init__.py
   registration/anchors.py
   registration/breathing.py
-  registration/checks.py
   registration/connections.py
   registration/correspondence.py
   registration/deformable.py
@@ -158,6 +157,7 @@ set(MODULE_PYTHON_SCRIPTS
   registration/prior.py
   registration/quality.py
   registration/review.py
+  registration/screening.py
   registration/sites.py
   registration/stages.py
   registration/strain.py

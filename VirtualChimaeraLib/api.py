@@ -63,7 +63,7 @@ class Study(StoredStudy):
             return self.subject(self.id_of(key))
         from .workflows.selecting import chosen_ids, selected_subjects
 
-        ids = chosen_ids(key, [subject.id for subject in self], self.id_of)
+        ids = chosen_ids(key, self.ids, self.id_of)
         return Study.viewing(selected_subjects(self, ids))
 
     def __iter__(self) -> Iterator[SubjectRecord]:
@@ -74,7 +74,7 @@ class Study(StoredStudy):
         *,
         rename: Mapping[str, str] | None = None,
         remove: Iterable[str] = (),
-        table: Place | None = None,
+        table: Place | DataFrame | None = None,
         drop_columns: Iterable[str] = (),
         progress: Progress = console,
     ) -> None:
@@ -85,8 +85,8 @@ class Study(StoredStudy):
         Args:
             rename: New ids by old ones.
             remove: The ids of subjects to delete, with their fits.
-            table: A table with an `id` column, and optionally `new_id` and `source`. Its other columns set those
-                covariates of the subjects that it lists.
+            table: A file or a data frame with an `id` column, and optionally `new_id` and `source`. Its other columns
+                set those covariates of the subjects that it lists.
             drop_columns: Covariates to delete from every subject.
             progress: A function that receives each update.
 
@@ -95,7 +95,8 @@ class Study(StoredStudy):
         """
         from .workflows.editing import edit
 
-        edit(self, rename or {}, remove, table, drop_columns, progress)
+        with as_files(table, needed_column="id") as file:
+            edit(self, rename or {}, remove, file, drop_columns, progress)
 
     def export(self, out: Place, *, format: str, **options: Any) -> Path:
         """Write the fits of the subjects that training takes, for another program. Returns the folder.
@@ -226,6 +227,14 @@ class Model(StoredModel):
 
         Examples:
             >>> large = model.generate(2, where={"lv_volume_ml": (150, 200)})
+            >>> small_and_large = model.generate(
+            ...     2,
+            ...     strata=[
+            ...         {"name": "small", "share": 1, "where": "lv_volume_ml=..110"},
+            ...         {"name": "large", "share": 1, "where": "lv_volume_ml=150.."},
+            ...     ],
+            ... )
+            >>> one_lv = model.generate(2, fixed={"study": study, "subject": study.usable()[0].id, "parts": "lv"})
         """
         from .workflows.generating import generate
         from .workflows.requesting import make_request

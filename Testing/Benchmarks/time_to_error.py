@@ -13,7 +13,7 @@ import torch
 from common import WORK, mixed_study, report
 from training_step import compare
 
-from VirtualChimaeraLib.models.networks.generators import IndependentGenerator
+from VirtualChimaeraLib.models.networks.autoencoders import IndependentGenerator
 from VirtualChimaeraLib.models.parts import PartExamples, PartFrame, TrainingShapes, part_errors_mm
 from VirtualChimaeraLib.models.settings import Run
 from VirtualChimaeraLib.workflows.training import members_of, settings_for, subjects_of

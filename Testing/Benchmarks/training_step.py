@@ -15,8 +15,8 @@ from common import report, seconds
 
 from Testing.stock_network import on_stock_layers
 from Testing.training_cases import NETWORKS, training_case
+from VirtualChimaeraLib.models.networks.optimising import make_optimiser, take_step
 from VirtualChimaeraLib.models.networks.side_by_side import parts_at_once
-from VirtualChimaeraLib.models.networks.training import make_optimiser, take_step
 
 BATCH, ROUNDS = 16, 5
 

@@ -81,7 +81,7 @@ def test_a_data_frame_says_what_its_manifest_would(cohort):
     assert list(table.columns[5:9]) == ["excluded", "site", "age", "distance_mm"]
     assert (table.mirrored.dtype, table.age.dtype, table.site["9"]) == (bool, float, "=A1")
     assert "&lt;b&gt;" in vc.register(frame.assign(site="<b>"), workers=1, progress=silent)._repr_html_()
-    with pytest.raises(vc.InputError, match=r"^The DataFrame.*no row names the columns file"):
+    with pytest.raises(vc.InputError, match="The DataFrame needs a column called file"):
         vc.register(frame.rename(columns={"File": "scan"}))
 
 
@@ -93,7 +93,7 @@ def test_a_slice_of_a_cohort_is_a_cohort_of_those_hearts_alone(cohort, tmp_path)
     assert (len(vc.load_cohort(some.save(tmp_path / "some"))), some.provenance["selected_from"]) == (3, 12)
     volumes = cohort.to_pandas().lv_volume_ml.sort_values()
     assert cohort[volumes == volumes.max()].ids == [volumes.index[-1]]
-    for key in (slice(0, 0), [0, 0], [True], ["nobody"], 12, 1.5):
+    for key in (slice(0, 0), [0, 0], [True], ["nobody"], 12, 1.5, slice("a", "b"), cohort.to_pandas()):
         with pytest.raises(vc.InputError):
             cohort[key]
 
@@ -102,13 +102,19 @@ def test_a_slice_of_a_study_is_a_copy(study):
     best = study[-3:]
     assert {subject.id for subject in best} == {subject.id for subject in study.subjects[-3:]}
     assert best[0] == study[best[0].id]
+    assert (best.ids[0] in best, study.ids[0] in best, best[0] in study) == (True, False, True)
+    best.edit(table=pd.DataFrame({"id": best.ids, "smoker": [True, False, False]}), progress=silent)
+    assert len(best[best.to_pandas().smoker]) == 1
     best.edit(remove=[best[0].id], progress=silent)
     assert (len(best), len(vc.load_study(study.path))) == (2, 8)
-    assert repr(best).startswith("<Study of 2 subjects, 2 ok")
+    assert repr(best).startswith("<Study of 2: 2 ok")
 
 
 def test_a_heart_has_its_tables_measurements_and_its_files_arrays(cohort, study, tmp_path):
     heart, fit = cohort[3], study.heart("s5")
+    assert (heart.id in cohort, heart in cohort, "s5" in cohort) == (True, True, False)
+    with pytest.raises(KeyError, match="Did you mean 'lv_mass_g'"):
+        heart.measurements["lv_mas_g"]
     assert heart.measurements == cohort.measurements[heart.id]
     assert fit.measurements.items() <= study["s5"].figures.items()
     assert ("lv_volume_ml" in fit.measurements, "la_volume_ml" in fit.measurements) == (True, False)

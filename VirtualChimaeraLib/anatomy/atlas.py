@@ -43,7 +43,7 @@ _DIMENSIONS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Atlas:
     """An organ's surfaces, the tetrahedra that fill them, and the description of what its regions mean."""
 
@@ -114,6 +114,9 @@ class Atlas:
         digest.update(self.mesh.points.astype("<f4").tobytes())
         digest.update(self.mesh.triangles.astype("<i4").tobytes())
         return digest.hexdigest()[:_FINGERPRINT_DIGITS]
+
+    def __repr__(self) -> str:
+        return f"<Atlas {self.anatomy.name!r}: {len(self.mesh.points):,} vertices, {', '.join(self.anatomy.parts)}>"
 
     def placed(self, points: Points, *, mirrored: bool = False, **point_arrays: Array) -> RegionMesh:
         """The mesh at `points`; with `mirrored`, its mirror image, whose normals still point outwards."""

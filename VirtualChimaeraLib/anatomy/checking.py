@@ -138,3 +138,24 @@ def _check_argument(role: str, argument: Any, regions: tuple[str, ...]) -> None:
         _check_known([argument], f"{OUTSIDE} or a region of its parts", regions)
     else:
         _check_known([argument], "a region of its parts", regions[1:])
+
+
+def check_pools(anatomy: Anatomy) -> None:
+    """Refuse a pool where tissue is meant, or the reverse, as swapped arguments give.
+
+    This is for a user's file. An organ that was named by its labels alone has no pools, whatever its regions are.
+    """
+    solver = anatomy.solver
+    pools = [*solver.ventricles.values(), *anatomy.openings.values(), *anatomy.vessels]
+    tissue = [*solver.ventricles, *solver.myocardium, *anatomy.valves, *anatomy.openings, *anatomy.walls.thick]
+    kinds = MEASUREMENT_KINDS | LANDMARK_KINDS
+    for kind, *arguments in (*anatomy.measurements.values(), *anatomy.landmarks.values()):
+        roles = list(zip(kinds[kind].arguments, arguments, strict=True))
+        pools += [region for role, region in roles if role == "pool"]
+        tissue += [region for role, region in roles if role == "valve"]
+    for region in tissue:
+        if region in anatomy.pools:
+            raise InputError(f"{region} is a pool, and stands where a wall, a valve or a lid belongs. Check the order.")
+    for region in pools:
+        if region not in anatomy.pools:
+            raise InputError(f"{region} stands where a pool belongs. Check the order, or list it among the pools.")

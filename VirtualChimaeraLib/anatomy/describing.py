@@ -12,7 +12,7 @@ from ..runtime.errors import InputError, blaming
 from ..runtime.names import unknown_name
 from ..runtime.records import Json, MalformedError, from_json, to_json
 from ..runtime.tables import read_json
-from .checking import check_anatomy, check_recipe_names
+from .checking import check_anatomy, check_pools, check_recipe_names
 from .description import ASSETS, HEART, Anatomy, Extent, SolverRoles
 from .recipes import Recipe, contacts_of, regions_of
 from .stated import check_keys, extended
@@ -61,6 +61,7 @@ def read_anatomy(path: Path) -> Anatomy:
         except MalformedError as error:
             raise InputError(f"{error}. See the example in docs/anatomy.md.") from error
         check_anatomy(anatomy)
+        check_pools(anatomy)
         check_recipe_names(anatomy)
     return _without_the_impossible(anatomy)
 

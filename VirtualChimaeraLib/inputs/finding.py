@@ -7,7 +7,7 @@ from pathlib import Path
 from ..runtime.errors import InputError, blaming
 from ..runtime.files import file_stem
 from .folders import subjects_in_folder
-from .grouping import PassOver, subjects_of_files
+from .gathering import PassOver, subjects_of_files
 from .kinds import Kind, kind_of
 from .manifests import subjects_in_manifest
 from .schemes import Scheme

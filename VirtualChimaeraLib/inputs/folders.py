@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..runtime.archive import is_description
 from ..runtime.errors import InputError
-from .grouping import PassOver, subjects_of_one_folder
+from .gathering import PassOver, subjects_of_one_folder
 from .kinds import Kind, data_files_of, kind_of, why_unusable
 from .schemes import Scheme
 from .subject_files import SubjectFiles

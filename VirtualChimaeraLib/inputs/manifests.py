@@ -8,7 +8,7 @@ from ..runtime.errors import InputError, blaming
 from ..runtime.tables import read_table
 from .covariates import typed_covariates
 from .folders import subjects_in_folder
-from .grouping import PassOver, subjects_of_files
+from .gathering import PassOver, subjects_of_files
 from .schemes import Scheme
 from .subject_files import SubjectFiles
 

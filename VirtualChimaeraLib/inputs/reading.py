@@ -15,7 +15,7 @@ from ..runtime.errors import InputError, blaming
 from .contours import Contour, evidence_of_contours
 from .dicom import read_dicom
 from .evidence import Evidence
-from .grouping import Files
+from .gathering import Files
 from .guide_points import read_guide_points
 from .images import patches_of, read_image
 from .kinds import Kind, data_files_of, kind_of, stem_of

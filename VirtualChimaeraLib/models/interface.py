@@ -54,8 +54,8 @@ class Generator(Decoder, Protocol):
 GENERATORS = {
     "tapered": "linear.generators.TaperedGenerator",
     "pca": "linear.generators.PcaGenerator",
-    "independent": "networks.generators.IndependentGenerator",
-    "dependent": "networks.generators.DependentGenerator",
+    "independent": "networks.autoencoders.IndependentGenerator",
+    "dependent": "networks.autoencoders.DependentGenerator",
 }
 AUTO = "auto"
 GENERATOR_NAMES = (AUTO, *GENERATORS)

@@ -11,7 +11,6 @@ from ..geometry.similarity import Similarity, mirror_image
 from ..inputs.evidence import Evidence
 from ..runtime.arrays import Mask, Points
 from ..runtime.errors import InputError
-from .checks import check_evidence, check_size
 from .deformable import Deformation
 from .landmarks import Landmarks
 from .orientation import (
@@ -25,6 +24,7 @@ from .orientation import (
     right_way_up,
 )
 from .review import REVIEW_DISTANCE, Review
+from .screening import check_evidence, check_size
 from .stages import FINE
 from .verdicts import Convention, Status
 

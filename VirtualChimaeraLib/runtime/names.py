@@ -16,6 +16,13 @@ def suggestion(name: object, known: Iterable[str]) -> str:
     return f" Did you mean '{by_folded[alike[0]]}'?" if alike else ""
 
 
+class ByName[Value](dict[str, Value]):
+    """A dictionary whose `KeyError` suggests the name that was meant."""
+
+    def __missing__(self, name: str) -> Value:
+        raise KeyError(f"There is no {name!r}.{suggestion(name, self)}")
+
+
 def unknown_name(name: object, what: str, known: Iterable[str]) -> InputError:
     """`what` has its article, as "an export format" does."""
     choices = list(known)

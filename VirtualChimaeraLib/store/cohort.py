@@ -12,6 +12,7 @@ from ..anatomy.atlas import ATLAS_FILE
 from ..inputs.covariates import text_of
 from ..runtime.errors import InputError, blaming
 from ..runtime.files import file_stem
+from ..runtime.names import suggestion
 from ..runtime.records import Json, from_json
 from ..runtime.tables import as_given, as_written, numbers_in, read_table
 from .descriptions import Provenance
@@ -132,13 +133,17 @@ class StoredCohort(OnAtlas[Provenance]):
             return self.ids[heart]
         if isinstance(heart, str) and heart in self.measurements:
             return heart
-        raise InputError(f"{self.path}: has no heart {heart!r}. See its {TABLE}.")
+        raise InputError(f"{self.path}: has no heart {heart!r}.{suggestion(heart, self.ids)} See its {TABLE}.")
 
     def file_of(self, heart: int | str) -> Path:
         return heart_file(self.path, self.id_of(heart))
 
     def heart(self, heart: int | str) -> Heart:
         return self.read_heart(self.file_of(heart), self.id_of(heart))
+
+    def __contains__(self, heart: object) -> bool:
+        """Whether it has a heart of this id."""
+        return (heart.id if isinstance(heart, Heart) else heart) in self.ids
 
     def __iter__(self) -> Iterator[Heart]:
         return map(self.heart, self.ids)

@@ -12,6 +12,7 @@ from ..geometry.mesh import RegionMesh
 from ..geometry.vtk_xml import write_mesh
 from ..runtime.arrays import Point
 from ..runtime.errors import InputError, extra
+from ..runtime.names import ByName
 
 if TYPE_CHECKING:
     from vtkmodules.vtkCommonDataModel import vtkPolyData
@@ -50,7 +51,7 @@ class Heart(RegionMesh):
         ruler = ruler_of(self.atlas)
         observed = self.point_arrays.get("observed")
         names = None if observed is None else ruler.shown_by(observed.astype(bool))
-        return ruler.measure(self.points, names)
+        return ByName(ruler.measure(self.points, names))
 
     @cached_property
     def landmarks(self) -> dict[str, Point]:
@@ -61,7 +62,7 @@ class Heart(RegionMesh):
         """
         from ..anatomy.points import landmarks_on
 
-        return landmarks_on(self.atlas, self.points)
+        return ByName(landmarks_on(self.atlas, self.points))
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> Path:
         """Write it as a heart file, and return that file's path. Its cohort's `export` writes other formats.

@@ -132,6 +132,15 @@ class StoredStudy(OnAtlas[StudyInfo]):
     def __len__(self) -> int:
         return len(self.subjects)
 
+    @property
+    def ids(self) -> list[str]:
+        """Its subjects' ids, the worst fitted first."""
+        return [subject.id for subject in self.subjects]
+
+    def __contains__(self, subject: object) -> bool:
+        """Whether it has a subject of this id."""
+        return (subject.id if isinstance(subject, SubjectRecord) else subject) in self.ids
+
     def subject(self, subject_id: str) -> SubjectRecord:
         if subject_id not in self._by_id:
             hint = suggestion(subject_id, self._by_id)
@@ -152,7 +161,7 @@ class StoredStudy(OnAtlas[StudyInfo]):
         return f"{statuses['ok']} ok, {statuses['review']} to review and {statuses['failed']} failed"
 
     def __repr__(self) -> str:
-        return f"<Study of {len(self)} subjects, {self.tally}, in {self.path}>"
+        return f"<Study of {len(self)}: {self.tally}, in {self.path}>"
 
     @cached_property
     def _by_id(self) -> dict[str, SubjectRecord]:

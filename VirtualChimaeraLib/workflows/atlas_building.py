@@ -1,6 +1,7 @@
 """Building an atlas: from users' label maps, or from the meshes of Rodero et al."""
 
 import shutil
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -43,6 +44,8 @@ def build_atlas(
     out = Path(out)
     paths = paths_of(inputs, absolute=bool(scheduler))
     _check_output(out, overwrite)
+    if isinstance(anatomy, Mapping):
+        raise InputError("The anatomy must be a file. Save it as JSON, and give that file's path.")
     described = read_anatomy(Path(anatomy)) if anatomy else None
     if described and name:
         described = replace(described, name=region_name(name))

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ..evaluation.folds import BASELINE, FOLDS, METHODS, assign_folds, run_fold
+from ..evaluation.paper_tables import Table, make_tables, to_markdown
 from ..evaluation.results import FoldResult
-from ..evaluation.tables import Table, make_tables, to_markdown
 from ..evaluation.trial import RealShape
 from ..models.parts import LEAST_SUBJECTS, TrainingShapes
 from ..models.settings import Run, Settings

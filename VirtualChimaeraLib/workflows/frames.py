@@ -13,6 +13,7 @@ from ..store.study_table import Row
 
 type DataFrame = Any
 
+_BOOLEANS = ("True", "False")
 _PATH_COLUMNS = ("file", "image")
 
 
@@ -20,18 +21,26 @@ def frame_of(rows: Sequence[Row]) -> DataFrame:
     """Indexed by id."""
     pandas = extra("pandas", "notebook", "to_pandas")
     filled = [{column: math.nan if value is None else value for column, value in row.items()} for row in rows]
-    return pandas.DataFrame(filled, columns=list(rows[0]) if rows else ["id"]).set_index("id")
+    frame = pandas.DataFrame(filled, columns=list(rows[0]) if rows else ["id"]).set_index("id")
+    for column in frame.columns:
+        if frame[column].isin(_BOOLEANS).all():  # a manifest holds Booleans as text
+            frame[column] = frame[column] == "True"
+    return frame
 
 
 @contextmanager
-def as_files(inputs: Any) -> Iterator[Any]:
+def as_files(inputs: Any, needed_column: str = "file") -> Iterator[Any]:
     """Yield `inputs`, but for a data frame the manifest file that says the same."""
     if not (hasattr(inputs, "columns") and hasattr(inputs, "to_csv")):
         yield inputs
         return
     with TemporaryDirectory(prefix="virtual-chimaera-") as folder:
         manifest = Path(folder, "DataFrame.csv")
-        _as_manifest(inputs).to_csv(manifest, index=False)
+        table = _as_manifest(inputs)
+        columns = [column_name(str(column)) for column in table.columns]
+        if needed_column not in columns:
+            raise InputError(f"The DataFrame needs a column called {needed_column}. It has: {', '.join(columns)}.")
+        table.to_csv(manifest, index=False)
         try:
             yield manifest
         except InputError as error:

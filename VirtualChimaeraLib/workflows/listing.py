@@ -37,7 +37,12 @@ def _formats(model: str | Path | None) -> Listing:
 
 
 def _models(model: str | Path | None) -> Listing:
-    return {name: open_model(name).info.note for name in bundled_models()}
+    listing = {}
+    for name in bundled_models():
+        bundled = open_model(name)
+        kind = "The paper's networks, which need PyTorch." if bundled.needs_torch else "A Gaussian model."
+        listing[name] = f"{kind} {bundled.info.note}"
+    return listing
 
 
 LISTINGS: dict[str, Callable[[str | Path | None], Listing]] = {

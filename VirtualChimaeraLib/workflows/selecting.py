@@ -58,7 +58,11 @@ def selected_subjects(study: StoredStudy, ids: Sequence[str]) -> StoredStudy:
 
 def chosen_ids(key: slice | Iterable[Any], ids: list[str], id_of: Callable[[Any], str]) -> list[str]:
     """From a slice, or from ids, positions, or one Boolean for each member."""
+    if hasattr(key, "columns"):  # a data frame, whose rows are the chosen ones
+        raise InputError("A DataFrame chooses nothing by itself. Give its .index.")
     if isinstance(key, slice):
+        if isinstance(key.start, str) or isinstance(key.stop, str):
+            raise InputError("A slice takes positions. To choose by id, give a list of ids.")
         return ids[key]
     if not isinstance(key, Iterable):
         raise InputError(f"{key!r} chooses nothing. Give an id, a position, a slice or a list.")

@@ -13,10 +13,10 @@ from ..inputs.evidence import Evidence
 from ..inputs.reading import Placement, read_subject
 from ..inputs.subject_files import SubjectFiles
 from ..pictures.fit_preview import fit_preview
-from ..registration.checks import check_evidence
 from ..registration.fit import Fit, adopt, fit_evidence
 from ..registration.landmarks import Landmarks
 from ..registration.orientation import Ballot, coarse_fits
+from ..registration.screening import check_evidence
 from ..registration.verdicts import Convention, StoredBallot
 from ..runtime.errors import InputError, our_fault, traceback_of
 from ..runtime.files import replacing

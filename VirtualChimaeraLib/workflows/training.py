@@ -160,7 +160,7 @@ def _trained(name: str, subjects: TrainingShapes, run: Run) -> tuple[Generator, 
         return kind.train(subjects, run), None
 
     from ..models.composition.composer import Composer  # these bring in torch
-    from ..models.networks.generators import IndependentGenerator
+    from ..models.networks.autoencoders import IndependentGenerator
 
     generator = kind.train(subjects, run)
     composer = Composer.trained(generator, subjects, run).arrays()

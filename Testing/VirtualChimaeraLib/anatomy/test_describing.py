@@ -111,6 +111,8 @@ def test_a_number_or_a_colour_replaces_the_hearts_and_leaves_its_neighbours(read
         ([], "must be an object"),
         ({"name": "bladder"}, "'parts' is missing"),
         ({"extend": "heart"}, "Did you mean 'extends'?"),
+        (heart_with(valves=["lv_blood"]), "lv_blood is a pool"),
+        (heart_with(measurements={"axis_mm": ["long_axis", "lv_blood", "mitral_valve"]}), "Check the order"),
         ({"extends": "haert"}, "Did you mean 'heart'?"),
         (BLADDER | {"name": "My\nBladder"}, "Use a short word"),
         (BLADDER | {"parts": {"body": ["urine"]}}, "2 to 60 regions"),

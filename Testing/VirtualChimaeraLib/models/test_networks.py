@@ -11,9 +11,9 @@ from VirtualChimaeraLib import InputError
 from VirtualChimaeraLib.anatomy.layout import Layout
 from VirtualChimaeraLib.models.networks.chebyshev import ChebyshevConv, ScaledLaplacian, _Polynomial
 from VirtualChimaeraLib.models.networks.device import choose_device
+from VirtualChimaeraLib.models.networks.optimising import Training, make_optimiser, take_step
 from VirtualChimaeraLib.models.networks.part_vae import PartVae, decode, encode
 from VirtualChimaeraLib.models.networks.side_by_side import parts_at_once
-from VirtualChimaeraLib.models.networks.training import Training, make_optimiser, take_step
 from VirtualChimaeraLib.models.networks.weights import load_weights, seeded, weights_of
 from VirtualChimaeraLib.runtime.archive import read_archive
 from VirtualChimaeraLib.runtime.progress import silent
@@ -116,7 +116,7 @@ def test_a_full_gpu_halves_the_batch_and_keeps_the_run():
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("spoil", [lambda loss: loss * np.nan, lambda loss: loss + np.inf], ids=["weights", "loss"])
 def test_a_loss_that_is_not_finite_stops_training_and_is_never_checkpointed(tmp_path, monkeypatch, spoil, device):
-    monkeypatch.setattr("VirtualChimaeraLib.models.networks.training.CHECKPOINT_EVERY_S", 0)
+    monkeypatch.setattr("VirtualChimaeraLib.models.networks.optimising.CHECKPOINT_EVERY_S", 0)
     line, steps = torch.nn.Linear(1, 1, bias=False).to(device), iter(range(1, 101))
     with pytest.raises(InputError, match="no longer finite by step 4"):
         Training("T", 100, 1, 0.02, False, 0, silent, tmp_path / "c.npz").run(

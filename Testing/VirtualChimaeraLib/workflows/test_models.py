@@ -9,7 +9,7 @@ import vtk
 import VirtualChimaeraLib as vc
 from Testing.synthetic import surface_distance_mm
 from VirtualChimaeraLib.geometry.validity import faults
-from VirtualChimaeraLib.models.networks import training
+from VirtualChimaeraLib.models.networks import optimising as training
 from VirtualChimaeraLib.runtime.outputs import is_vacant
 from VirtualChimaeraLib.runtime.progress import silent
 

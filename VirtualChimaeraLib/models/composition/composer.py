@@ -11,8 +11,8 @@ from ...anatomy.layout import Layout
 from ...runtime.arrays import Array, Points, Shapes
 from ..interface import Generator
 from ..networks.device import choose_device
+from ..networks.optimising import training_of
 from ..networks.side_by_side import repeatable_inference
-from ..networks.training import training_of
 from ..networks.weights import load_weights, seeded, shape_major, vertex_major, weights_of
 from ..parts import PartExamples, TrainingShapes, frames_of
 from ..settings import PAPER_GENERATED_EXAMPLES, Run, Schedule, Settings

@@ -15,8 +15,8 @@ from ..parts import PartExamples, TrainingShapes, frames_of
 from ..settings import Run
 from .batches import Batches
 from .device import choose_device
+from .optimising import training_of
 from .side_by_side import repeatable_inference
-from .training import training_of
 from .vae_networks import DependentVaes, IndependentVaes
 from .weights import load_weights, seeded, shape_major, vertex_major, weights_of
 
