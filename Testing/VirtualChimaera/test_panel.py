@@ -84,6 +84,9 @@ def test_another_organ_goes_from_label_maps_to_a_cohort_by_clicks(remesher, app,
     app.click(ui.addFolderButton, tmp_path / "lobes")
     ui.schemeCombo.currentText = LOBES
     assert "not a region" in ui.registerButton.toolTip
+    (tmp_path / "anatomy.json").write_text('{"extends": "haert"}')
+    app.click(ui.buildDescribedAtlasButton, [tmp_path / "anatomy.json"])
+    assert "Did you mean 'heart'?" in ui.statusLabel.text
     for button in (ui.buildAtlasButton, ui.registerButton, ui.trainButton, ui.generateButton):
         app.click(button)
     assert column(ui.subjectsTable, 1) == ["ok"] * 3

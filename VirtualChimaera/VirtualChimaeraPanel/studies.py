@@ -49,6 +49,9 @@ class StudyKeeper:
             part_names = {str(label): str(label) for label in subjects.labels_of_all(inputs.nodes)}
         file = Path(out).absolute() if out else self._results.folder_for("atlas") / ATLAS_FILE
 
+        if options.get("anatomy"):
+            options["anatomy"] = Path(options["anatomy"]).absolute()  # the worker runs in another folder
+
         job = self._runner.prepare(remesher=True)
         files = inputs.as_files(job.folder, None, self.atlas)
         arguments = {"inputs": files, "labels": part_names, "out": file, **options}

@@ -135,9 +135,15 @@ class CohortSection(Section):
 
 
 def _cells_by_heart(cohort: Cohort) -> dict[str, dict[str, Any]]:
-    """Each heart's measurements and then its covariates, by column."""
+    """Each heart's values by column, in the order of the cohort's table."""
     cells = {}
-    for heart_id, measurements in cohort.measurements.items():
-        rounded = {name: round(value, _DECIMALS) for name, value in measurements.items()}
-        cells[heart_id] = rounded | cohort.covariates[heart_id]
+    for row in cohort.rows():
+        heart_id = str(row.pop("id"))
+        cells[heart_id] = {name: _as_shown(value) for name, value in row.items()}
     return cells
+
+
+def _as_shown(value: object) -> object:
+    if isinstance(value, float):
+        return round(value, _DECIMALS)
+    return "" if value is None else value

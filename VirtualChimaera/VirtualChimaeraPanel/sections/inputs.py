@@ -35,6 +35,7 @@ class InputsSection(Section):
         self.on_click(ui.clearInputsButton, logic.clear_inputs)
         self.on_click(ui.listLabelsButton, partial(logic.list_labels, wait=False))
         self.on_click(ui.buildAtlasButton, partial(logic.build_atlas, wait=False))
+        self.on_click(ui.buildDescribedAtlasButton, self._build_described_atlas)
         self.on_click(ui.loadAtlasButton, self._load_atlas)
         self.on_click(ui.registerButton, partial(logic.register, wait=False))
 
@@ -47,6 +48,10 @@ class InputsSection(Section):
 
     def _add_node(self) -> None:
         self.logic.add_inputs([self.ui.nodeSelector.currentNode()])
+
+    def _build_described_atlas(self) -> None:
+        if file := self.ask_file(_("Anatomy file")):
+            self.logic.build_atlas(anatomy=file, wait=False)
 
     def _load_atlas(self) -> None:
         if file := self.ask_file(_("Atlas file")):
@@ -74,6 +79,7 @@ class InputsSection(Section):
         self.enable(ui.clearInputsButton, no_inputs)
         self.enable(ui.listLabelsButton, self.busy, no_inputs)
         self.enable(ui.buildAtlasButton, self.busy, no_inputs)
+        self.enable(ui.buildDescribedAtlasButton, self.busy, no_inputs)
         self.enable(ui.loadAtlasButton, self.busy)
         unsettled = self._show_labels()
         self.enable(ui.registerButton, self.busy, no_inputs, unsettled, hint=ui.registerHint)
