@@ -228,11 +228,12 @@ def test_stopping_a_job_leaves_no_process_and_no_files(app, ui, logic, tmp_path,
 
 
 @pytest.mark.slow
-def test_a_worker_that_dies_gives_a_readable_message(app, ui, logic):
+def test_a_worker_that_dies_gives_a_readable_message(app, ui, logic, tmp_path):
     processes = start_long_job(app, ui)
     os.kill(processes[1], signal.SIGKILL)  # the launcher's child
     app.until(lambda: logic.job is None and not any(map(is_running, processes)), timeout_s=30)
     assert "stopped unexpectedly" in ui.statusLabel.text
+    assert list(tmp_path.glob("VirtualChimaera/*")) == []
     assert ui.generateButton.enabled
 
 

@@ -35,6 +35,7 @@ class Job:
     def __init__(self, on_update: Callable[[Update], None], on_end: Callable[["Job"], None]) -> None:
         self.command = ""
         self.out: Path | None = None
+        self._out_is_new = False
         self.result: Any = None
         self.error = ""
         self.cancelled = False
@@ -55,6 +56,7 @@ class Job:
             raise InputError(_("Slicer's own Python, PythonSlicer, was not found. Reinstall Slicer."))
         self.command = command
         self.out = arguments.get("out")
+        self._out_is_new = self.out is not None and not Path(self.out).exists()
         self._finish = finish
 
         order = json.dumps({"command": command, "arguments": arguments}, default=os.fspath)
@@ -144,6 +146,9 @@ class Job:
     def _clean_up(self) -> None:
         if self.out:
             tidy(Path(self.out))
+            if self._out_is_new:
+                with suppress(OSError):  # it goes only if it is empty, as a killed worker leaves it
+                    Path(self.out).rmdir()
         shutil.rmtree(self.folder, ignore_errors=True)
         self._scratch.cleanup()
 

@@ -4,7 +4,6 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ..evaluation.folds import BASELINE, FOLDS, METHODS, assign_folds, run_fold
 from ..evaluation.paper_tables import Table, make_tables, to_markdown
@@ -17,8 +16,8 @@ from ..runtime.arrays import Mask
 from ..runtime.errors import InputError
 from ..runtime.files import replacing
 from ..runtime.outputs import check_output, claimed, result_folder
-from ..runtime.progress import Progress, console
-from ..runtime.records import from_json, optional, to_json
+from ..runtime.progress import Progress
+from ..runtime.records import Json, from_json, optional, to_json
 from ..store.study import StoredStudy, Studies
 from ..store.subject_record import SubjectRecord
 from .training import members_of, run_key, settings_for, subjects_of
@@ -43,14 +42,14 @@ def experiment(
     studies: Studies,
     *,
     out: str | Path,
-    samples: int = 100,
-    device: str = "auto",
-    seed: int = 0,
-    preset: str = "default",
-    steps: int | None = None,
-    resolution: int | None = None,
-    progress: Progress = console,
-) -> dict[str, Any]:
+    samples: int,
+    device: str,
+    seed: int,
+    preset: str,
+    steps: int | None,
+    resolution: int | None,
+    progress: Progress,
+) -> dict[str, Json]:
     """Write Tables I to IV to `out`/tables.md, and return them. Starting it again resumes it.
 
     If every subject is complete, the partial data are emulated as in the paper; otherwise they are the real ones.
