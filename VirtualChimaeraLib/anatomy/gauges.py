@@ -8,7 +8,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ..geometry.mesh import RegionMesh, area_vectors, plane_cut, unit
+from ..geometry.mesh import MM3_PER_ML, RegionMesh, area_vectors, plane_cut, unit
 from ..runtime.arrays import Array, Indices, Point, Points
 from .recipes import Recipe, Surface, surfaces_of
 from .rims import LongAxis, Rim, circle_diameter, rim_of
@@ -16,7 +16,6 @@ from .wall_gauges import extreme_thickness, thickness
 
 type Reader = Callable[[Points], float]  # from the positions of all the mesh's vertices to one value
 
-_MM3_PER_ML = 1000
 _CAVITY_LEVEL = 1 / 3  # of the way from the valve to the apex
 _ROOT_LEVELS = np.linspace(0.2, 0.7, 4)  # above the annulus, in its diameters
 _STRAIGHT_ANGLE_DEG = 180
@@ -52,7 +51,7 @@ def volume(mesh: RegionMesh, region: str) -> Reader:
     def read(points: Points) -> float:
         first_corners = points[triangles[:, 0]]
         flux = float(np.vdot(first_corners, area_vectors(points, triangles)))
-        return abs(flux) / (3 * _MM3_PER_ML)
+        return abs(flux) / (3 * MM3_PER_ML)
 
     return read
 
@@ -77,7 +76,7 @@ def sphericity(mesh: RegionMesh, valve: str, pool: str) -> Reader:
     volume_ml = volume(mesh, pool)
 
     def read(points: Points) -> float:
-        return 6 * _MM3_PER_ML * volume_ml(points) / (np.pi * length_mm(points) ** 3)
+        return 6 * MM3_PER_ML * volume_ml(points) / (np.pi * length_mm(points) ** 3)
 
     return read
 

@@ -1,6 +1,5 @@
 """The figures of an evaluation as one HTML page that needs nothing else."""
 
-import base64
 import json
 from html import escape
 
@@ -25,9 +24,8 @@ _MEDIAN = QUANTILES.index(0.5)
 _MOST_COPIES_LISTED = 50
 
 
-def report_page(metrics: Metrics, facts: CohortFacts, picture_png: bytes) -> str:
+def report_page(metrics: Metrics, facts: CohortFacts, picture_url: str) -> str:
     notes = " ".join(facts.notes)
-    picture = base64.b64encode(picture_png).decode()
     provenance = json.dumps(metrics.provenance, indent=1)
     return f"""<!doctype html><html lang="en"><meta charset="utf-8">
 <title>Virtual cohort report</title><style>{_STYLE}</style>
@@ -35,7 +33,7 @@ def report_page(metrics: Metrics, facts: CohortFacts, picture_png: bytes) -> str
 <p><b>{escape(metrics.reference.statement)}</b> Only what a subject showed is compared. {escape(notes)}</p>
 {_verdicts(metrics.checks)}
 <p>This is research software. The report describes a cohort, and claims no compliance with any regulation.</p>
-<img alt="The first hearts, whole and cut open" src="data:image/png;base64,{picture}">
+<img alt="The first hearts, whole and cut open" src="{picture_url}">
 {_distributions(metrics)}
 {_not_compared(metrics, facts)}
 {_correlations(metrics)}{_shapes(metrics)}

@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..geometry.grid import Grid
-from ..geometry.mesh import unit
+from ..geometry.mesh import MM3_PER_ML, unit
 from ..runtime.arrays import Array, Indices, Mask, Matrix, Points, Values, Voxels
 from .schemes import Structure
 from .segmentation import Segmentation
 
 NO_SLICE = -1
-_MM3_PER_ML = 1000
 _SAMPLES_ACROSS = 20  # samples along the cube root of the largest structure's volume
 _LEAST_CELL_VOXELS = 1.5  # so that a sample pools several faces, and its normal is smoother than theirs
 _LEAST_FLATNESS = 0.35  # a cell with less holds both sides of something that is thinner than it
@@ -113,7 +112,7 @@ def _cell_size(segmentation: Segmentation) -> Values:
     grid = segmentation.grid
     largest_voxels = max(np.count_nonzero(mask) for mask in segmentation.masks.values())
     largest_ml = largest_voxels * grid.voxel_ml
-    cell_mm = np.cbrt(_MM3_PER_ML * largest_ml) / _SAMPLES_ACROSS
+    cell_mm = np.cbrt(MM3_PER_ML * largest_ml) / _SAMPLES_ACROSS
     cell_size = np.maximum(cell_mm / grid.spacing_mm, _LEAST_CELL_VOXELS)
     if segmentation.slice_axis is not None:
         cell_size[segmentation.slice_axis] = 1
@@ -138,7 +137,7 @@ class _Faces(NamedTuple):
 
 
 def _faces_of(mask: Voxels, grid: Grid, slice_axis: int | None) -> _Faces:
-    area_vector_by_axis = np.linalg.inv(grid.steps).T * grid.voxel_ml * _MM3_PER_ML
+    area_vector_by_axis = np.linalg.inv(grid.steps).T * grid.voxel_ml * MM3_PER_ML
     padded = np.pad(mask, 1).view(np.int8)
     centres = []
     area_vectors = []

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..geometry.mesh import RegionMesh, area_vectors, unit, vertex_area_vectors
+from ..geometry.mesh import MM3_PER_ML, RegionMesh, area_vectors, unit, vertex_area_vectors
 from ..geometry.tetrahedra import scaled_jacobians, spokes_of, sums_at
 from ..geometry.unfolding import AIM, descended, quality_cost
 from ..runtime.arrays import Array, Indices, Mask, Matrix, Points, Values
@@ -11,7 +11,6 @@ from .solid import Solid
 _OFF_SURFACE_COST = 4.0  # for a vertex that leaves its surface by one edge length
 _ALONG_SURFACE_COST = 0.02  # for a vertex that slides along its surface by one edge length
 _VOLUME_WEIGHT = 2e4  # of the square of a region's relative change in volume
-_MM3_PER_ML = 1000
 
 
 def polished(solid: Solid, movable: Mask, steps: int) -> Solid:
@@ -92,5 +91,5 @@ def volume_slopes(surface: RegionMesh, volumes_ml: dict[str, float]) -> Array:
     slopes = []
     for region, volume_ml in volumes_ml.items():
         areas_mm2 = vertex_area_vectors(surface.points, surface.boundary([region]))
-        slopes.append(areas_mm2 / (_MM3_PER_ML * volume_ml))
+        slopes.append(areas_mm2 / (MM3_PER_ML * volume_ml))
     return np.array(slopes)

@@ -20,11 +20,15 @@ def summary_html(title: str, picture: Image.Image | None, rows: Sequence[Mapping
     return f"<div>{''.join(pieces)}</div>"
 
 
-def _image(picture: Image.Image) -> str:
+def data_url(picture: Image.Image) -> str:
+    """The picture as the source of an image, so that a page needs no other file."""
     png = io.BytesIO()
     picture.save(png, "PNG")
-    source = f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
-    return f'<img alt="Shapes, whole and cut open" style="max-width: 100%" src="{source}">'
+    return f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
+
+
+def _image(picture: Image.Image) -> str:
+    return f'<img alt="Shapes, whole and cut open" style="max-width: 100%" src="{data_url(picture)}">'
 
 
 def _table(rows: Sequence[Mapping[str, object]]) -> str:

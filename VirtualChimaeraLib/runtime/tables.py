@@ -213,3 +213,12 @@ def as_given(cell: str) -> str | float:
     if cell.startswith("-") and _NUMBER.fullmatch(cell):
         return float(cell)
     return as_written(cell)
+
+
+def as_given_by_id(rows: Mapping[int, Mapping[str, str]]) -> dict[str, dict[str, str | float]]:
+    """From what `read_table` gives: the rows that `write_table` needs to write each one again as it is."""
+    given = {}
+    for row in rows.values():
+        row_id = as_written(row["id"])
+        given[row_id] = {column: as_given(cell) for column, cell in row.items()} | {"id": row_id}
+    return given

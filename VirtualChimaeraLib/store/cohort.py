@@ -14,7 +14,7 @@ from ..runtime.errors import InputError, blaming
 from ..runtime.files import file_stem
 from ..runtime.names import suggestion
 from ..runtime.records import Json, from_json
-from ..runtime.tables import as_given, as_written, numbers_in, read_table
+from ..runtime.tables import as_given_by_id, as_written, numbers_in, read_table
 from .descriptions import Provenance
 from .format_1 import not_edited, upgrade_model
 from .heart import Heart
@@ -101,11 +101,7 @@ class StoredCohort(OnAtlas[Provenance]):
 
     def written_rows(self) -> dict[str, dict[str, str | float]]:
         """By id: the cells that `write_table` needs to write each row again as it is."""
-        rows = {}
-        for cells in self._cells.values():
-            heart_id = as_written(cells["id"])
-            rows[heart_id] = {column: as_given(cell) for column, cell in cells.items()} | {"id": heart_id}
-        return rows
+        return as_given_by_id(self._cells)
 
     def rows(self) -> list[Row]:
         """The table's values, in its own order of columns."""

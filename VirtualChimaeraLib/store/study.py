@@ -1,9 +1,10 @@
 """A folder of subjects, each with the atlas fitted to it."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from unicodedata import normalize
 
@@ -254,6 +255,12 @@ class StoredStudy(OnAtlas[StudyInfo]):
 
 def _goodness(subject: SubjectRecord) -> tuple[float, float, float]:
     return SEVERITY[subject.status], subject.figures.get("dice", 1), -subject.figures.get("distance_mm", 0)
+
+
+def spare_source_names(taken: Collection[str]) -> Iterator[str]:
+    """The names that unnamed sources get, in order, without those that are taken."""
+    numbered = (f"source {number}" for number in count(1))
+    return (name for name in numbered if name not in taken)
 
 
 def folded(name: str) -> str:

@@ -1,6 +1,5 @@
 """Evidence that a cohort resembles real subjects."""
 
-import io
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,6 +16,7 @@ from ..evaluation.report import report_page
 from ..evaluation.results import distances_mm
 from ..evaluation.trial import RealShape, generalisation
 from ..geometry.validity import faults
+from ..pictures.html import data_url
 from ..pictures.shaded import gallery
 from ..runtime.archive import write_description
 from ..runtime.arrays import Shapes
@@ -80,7 +80,7 @@ def evaluate(
         given.check_atlas(cohort)
 
     metrics = _metrics_of(cohort, facts, source, study, training_studies, progress)
-    page = report_page(metrics, facts, _picture_png(cohort, facts))
+    page = report_page(metrics, facts, _picture_url(cohort, facts))
     description: dict[str, Json] = to_json(metrics)
     with result_folder(Path(out), MARKER, overwrite, lambda _: [_PAGE]) as draft:
         (draft / _PAGE).write_text(page, encoding="utf-8")
@@ -269,9 +269,7 @@ def _count_among(subjects: list[SubjectRecord], patients: list[SubjectRecord]) -
     return sum(place < len(patients) for place in first_places)
 
 
-def _picture_png(cohort: StoredCohort, facts: CohortFacts) -> bytes:
+def _picture_url(cohort: StoredCohort, facts: CohortFacts) -> str:
     names = _heart_names(cohort, facts)[:PICTURED]
     first_hearts = dict(zip(names, cohort, strict=False))
-    png = io.BytesIO()
-    gallery(first_hearts, cohort.atlas.anatomy).save(png, "PNG")
-    return png.getvalue()
+    return data_url(gallery(first_hearts, cohort.atlas.anatomy))

@@ -27,7 +27,7 @@ from ..runtime.files import file_stem
 from ..runtime.ledger import checksum_of, read_ledger
 from ..runtime.outputs import SCRATCH, result_folder
 from ..runtime.progress import Meter, Progress, Update, console
-from ..runtime.tables import as_given, as_written, read_table, write_table
+from ..runtime.tables import as_given_by_id, read_table, write_table
 from ..runtime.version import __version__
 from ..runtime.workers import Workers
 from ..store.format_1 import exported_files
@@ -220,12 +220,9 @@ def _write_table(table: Path, copy: Path, outcome: _Outcome) -> None:
         shutil.copyfile(table, copy)
         return
     rows = []
-    for row in read_table(table, ["id"]).values():
-        name = as_written(row["id"])
+    for name, cells in as_given_by_id(read_table(table, ["id"])).items():
         if name in outcome.failed:
             continue
-        cells: dict[str, Any] = {column: as_given(cell) for column, cell in row.items()}
-        cells["id"] = name
         for column, value in outcome.remeasured.get(name, {}).items():
             if column in cells:
                 cells[column] = value

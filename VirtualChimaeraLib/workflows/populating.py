@@ -8,6 +8,7 @@ import numpy as np
 from ..anatomy.atlas import Atlas
 from ..anatomy.description import Anatomy
 from ..anatomy.layout import Layout
+from ..geometry.mesh import MM3_PER_ML
 from ..geometry.similarity import rigid_moves
 from ..inputs.covariates import Covariates
 from ..models.composition.closing import closer_of
@@ -24,7 +25,6 @@ from ..store.subject_record import SubjectRecord
 _PROBES = 500  # roughly so many of the layout's rows stand for a whole shape
 _PROBE_NOISE = 0.02  # of the atlas's radius, at each of those rows
 _SHAPES_AT_ONCE = 200  # bounds the memory that is needed
-_MM3_PER_ML = 1000
 _LEAST_SIZE = 1e-3  # in ml or g; keeps the logarithm finite for a region that has collapsed
 
 
@@ -102,7 +102,7 @@ class _SizeGauge:
             b = shapes[:, triangles[:, 1]]
             c = shapes[:, triangles[:, 2]]
             triple_products = np.einsum("stj,stj->s", a, np.cross(b, c))
-            volumes_ml.append(triple_products / (6 * _MM3_PER_ML))
+            volumes_ml.append(triple_products / (6 * MM3_PER_ML))
         sizes = np.transpose(volumes_ml) * self._densities
         return np.log(sizes.clip(min=_LEAST_SIZE))
 

@@ -7,7 +7,7 @@ from itertools import count
 from ..inputs.kinds import data_files_of
 from ..inputs.subject_files import SubjectFiles, token_of
 from ..runtime.errors import InputError
-from ..store.study import SUBJECT_FILES, StoredStudy, folded
+from ..store.study import SUBJECT_FILES, StoredStudy, folded, spare_source_names
 from ..store.subject_record import SubjectRecord
 from .editing import Changes
 from .subject_tasks import Task
@@ -103,8 +103,7 @@ class Roster:
             if old and not subject.named_source and (old.source in unnamed or not subject.in_manifest):
                 earlier_names[subject.source][old.source] += 1
         taken = unnamed | {record.source for record in self._records.values()} | {subject.source for subject in batch}
-        numbered = (f"source {number}" for number in count(1))
-        spare_names = (name for name in numbered if name not in taken)
+        spare_names = spare_source_names(taken)
         names = {}
         for place in dict.fromkeys(subject.source for subject in batch if not subject.named_source):
             counts = earlier_names[place]

@@ -1,12 +1,11 @@
 """The subjects that a model learns from. It keeps nothing by which a single one could be known."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count
 from typing import NamedTuple
 
 from ..anatomy.duplicates import originals
 from ..inputs.fingerprints import digest_of
-from ..store.study import StoredStudy
+from ..store.study import StoredStudy, spare_source_names
 from ..store.subject_record import SubjectRecord
 
 
@@ -55,8 +54,7 @@ def distinct_sources(patients: Sequence[Patient]) -> tuple[list[str], list[str]]
     """
     sources = list(dict.fromkeys((study, subject.source) for study, subject in patients))
     taken = {source for _, source in sources}
-    numbered = (f"source {number}" for number in count(1))
-    spare_names = (name for name in numbered if name not in taken)
+    spare_names = spare_source_names(taken)
     names: dict[tuple[StoredStudy, str], str] = {}
     name_by_place: dict[str, str] = {}
     notes = []

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from ...anatomy.layout import Layout
-from ...geometry.mesh import vertex_area_vectors
+from ...geometry.mesh import MM3_PER_ML, vertex_area_vectors
 from ...geometry.similarity import Similarity
 from ...geometry.smooth import thin_product
 from ...runtime.arrays import Points, Shapes
@@ -13,7 +13,6 @@ from ...runtime.arrays import Points, Shapes
 # These say how far the shape may stray from its parts. Looser is smoother.
 _NOISE = 0.012  # of the atlas's radius
 _SEAM_NOISE = 0.03  # of the atlas's radius, on a seam, where the parts disagree
-_MM3_PER_ML = 1000
 
 
 class Closer:
@@ -66,7 +65,7 @@ class Closer:
             by_vertex = vertex_area_vectors(mesh.points, mesh.boundary([region]))
             by_coefficient = self._fields.basis.T @ by_vertex
             by_row = regression.T @ by_coefficient
-            slopes[index, rows] = by_row / (_MM3_PER_ML * volumes_ml[region])
+            slopes[index, rows] = by_row / (MM3_PER_ML * volumes_ml[region])
         return slopes
 
 

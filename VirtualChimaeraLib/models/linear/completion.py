@@ -17,7 +17,7 @@ from .tapered import NOISE
 
 _LEAST_DRAWS = 64  # from which the uncertainty is estimated
 _RADIUS_90 = 1.444  # the radius that holds 90% of a round Gaussian in space, over its root-mean-square radius
-_KEEP_NOISE = 0.005  # of the atlas's radius: how closely the observed surfaces are kept
+KEEP_NOISE = 0.005  # of the atlas's radius: how closely the observed surfaces are kept
 # A model that misses the surfaces it was shown will miss the others by more. This turns that miss, as a share of
 # the radius, into a multiple of the atlas's smooth fields.
 _UNKNOWN_PER_MISS = 72.0
@@ -55,7 +55,7 @@ def complete(
     shapes = from_atlas(layout.atlas.mesh.points + moves)
     likeliest = shapes[0]
     draws = shapes[1:]
-    keep_noise_mm = _KEEP_NOISE * fields.radius_mm * size
+    keep_noise_mm = KEEP_NOISE * fields.radius_mm * size
     return Completion(likeliest, draws[:count], _uncertainty_mm(likeliest, draws, keep_noise_mm))
 
 
@@ -86,7 +86,7 @@ def _add_unknown_variation(
 def _bend_onto_observed(coefficients: Array, fields: SmoothFields, vertices: Indices, offsets: Points) -> None:
     """Bends every shape in place, so that it keeps the `offsets` seen at `vertices`."""
     misses = offsets[:, None] - np.tensordot(fields.basis[vertices], coefficients, 1)
-    noise_mm = _KEEP_NOISE * fields.radius_mm
+    noise_mm = KEEP_NOISE * fields.radius_mm
     corrections = fields.likeliest(vertices, noise_mm, misses.reshape(len(vertices), -1))
     coefficients += corrections.reshape(coefficients.shape)
 

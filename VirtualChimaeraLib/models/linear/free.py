@@ -9,9 +9,9 @@ from ...anatomy.layout import Layout
 from ...geometry.similarity import Similarity
 from ...geometry.smooth import thin_product
 from ...runtime.arrays import Array, Codes, Indices, Mask, Matrix, Shapes
+from .completion import KEEP_NOISE
+from .generators import LIFT_NOISE
 
-_LIFT_NOISE = 0.002  # of the atlas's radius: how closely the whole shape follows the landmarks
-_KEEP_NOISE = 0.005  # of the atlas's radius: how closely a guess is bent onto what was observed
 _MOST_KEPT_VERTICES = 1500  # that a guess is bent onto
 
 
@@ -34,7 +34,7 @@ class FreeShapes:
     @cached_property
     def _regression(self) -> Matrix:
         """(M, L): from offsets of the landmarks to coefficients of the atlas's smooth fields."""
-        noise_mm = _LIFT_NOISE * self._atlas.radius_mm
+        noise_mm = LIFT_NOISE * self._atlas.radius_mm
         return self._atlas.fields.regression(self._atlas.landmarks, noise_mm)
 
     def whole(self, codes: Codes, vertices: Indices | slice = slice(None)) -> Shapes:
@@ -83,7 +83,7 @@ class FreeShapes:
 
         misses = seen - to_subjects(guessed)
         miss_columns = np.hstack(list(misses))  # three for each subject
-        coefficients = fields.likeliest(vertices, _KEEP_NOISE * fields.radius_mm, miss_columns)
+        coefficients = fields.likeliest(vertices, KEEP_NOISE * fields.radius_mm, miss_columns)
         bend_columns = fields.basis[self._atlas.landmarks] @ coefficients
         bends = np.hsplit(bend_columns, len(subjects))
 

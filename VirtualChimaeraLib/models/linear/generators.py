@@ -18,7 +18,7 @@ from .tapered import LATENT_SIZE, NOISE, Space, learn_principal, learn_tapered
 
 _MOST_LANDMARKS = 600
 _LEAST_LANDMARKS = 4  # that a subject must show. Fewer fix no pose.
-_LIFT_NOISE = 0.002  # of the atlas's radius: how closely the whole shape follows the landmarks
+LIFT_NOISE = 0.002  # of the atlas's radius: how closely the whole shape follows the landmarks
 _ENCODING_NOISE = 0.01  # of the atlas's radius: how closely a code is asked to reconstruct its subject
 _PCA_VARIANCE_SHARE = 0.95  # that the paper's baseline keeps
 
@@ -84,7 +84,7 @@ class TaperedGenerator:
         """(M, L): from displacements of the landmarks to coefficients of the atlas's smooth fields."""
         fields = self.layout.atlas.fields
         vertices = self.layout.vertices[self.landmarks]
-        return fields.regression(vertices, _LIFT_NOISE * fields.radius_mm)
+        return fields.regression(vertices, LIFT_NOISE * fields.radius_mm)
 
     @cached_property
     def _lifted(self) -> ShapeGaussian:
