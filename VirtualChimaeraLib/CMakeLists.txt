@@ -64,27 +64,44 @@ set(MODULE_PYTHON_SCRIPTS
   geometry/validity.py
   geometry/vtk_xml.py
   inputs/__init__.py
+  inputs/account.py
   inputs/body_size.py
   inputs/branches.py
+  inputs/cine_images.py
   inputs/contours.py
   inputs/covariates.py
+  inputs/cvi42.py
   inputs/dicom.py
+  inputs/dicom_segments.py
+  inputs/enclosing.py
   inputs/evidence.py
+  inputs/filled.py
   inputs/finding.py
   inputs/fingerprints.py
   inputs/folders.py
   inputs/gathering.py
   inputs/guide_points.py
   inputs/images.py
+  inputs/inventory.py
+  inputs/itk_files.py
   inputs/kinds.py
+  inputs/label.py
+  inputs/label_maps.py
+  inputs/label_tables.py
   inputs/manifests.py
   inputs/markups.py
+  inputs/mesh_files.py
+  inputs/meshes.py
   inputs/nifti.py
+  inputs/part_names.py
   inputs/reading.py
+  inputs/resolving.py
   inputs/schemes.py
   inputs/segmentation.py
+  inputs/slices.py
   inputs/sources.py
   inputs/stacks.py
+  inputs/structure_sets.py
   inputs/subject_files.py
   inputs/surfaces.py
   inputs/vocabulary.py
@@ -157,8 +174,10 @@ set(MODULE_PYTHON_SCRIPTS
   registration/prior.py
   registration/quality.py
   registration/review.py
+  registration/rivals.py
   registration/screening.py
   registration/sites.py
+  registration/stack_order.py
   registration/stages.py
   registration/strain.py
   registration/verdicts.py
@@ -176,6 +195,7 @@ set(MODULE_PYTHON_SCRIPTS
   runtime/records.py
   runtime/tables.py
   runtime/version.py
+  runtime/workbooks.py
   runtime/workers.py
   sampling/__init__.py
   sampling/calibration.py
@@ -220,13 +240,14 @@ set(MODULE_PYTHON_SCRIPTS
   workflows/fitting.py
   workflows/frames.py
   workflows/generating.py
-  workflows/labels.py
   workflows/listing.py
+  workflows/listing_inputs.py
   workflows/mean_atlas.py
   workflows/planning.py
   workflows/populating.py
   workflows/prepared.py
   workflows/registering.py
+  workflows/remarks.py
   workflows/requesting.py
   workflows/roster.py
   workflows/selecting.py

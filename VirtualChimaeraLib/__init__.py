@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .api import (
         Cohort,
         Heart,
+        Inventory,
         Model,
         Study,
         build_atlas,
@@ -30,6 +31,7 @@ __all__ = [
     "Cohort",
     "Heart",
     "InputError",
+    "Inventory",
     "Model",
     "Study",
     "__version__",

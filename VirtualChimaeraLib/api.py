@@ -6,11 +6,12 @@ and training needs no VTK.
 
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, Literal, overload
 
 import numpy as np
 
 from .anatomy.atlas import Atlas, load_atlas
+from .inputs.inventory import Inventory
 from .inputs.schemes import Labels
 from .runtime.progress import Progress, console
 from .runtime.records import Json
@@ -26,6 +27,7 @@ from .workflows.frames import DataFrame, as_files, frame_of
 __all__ = [
     "Cohort",
     "Heart",
+    "Inventory",
     "Model",
     "Study",
     "build_atlas",
@@ -40,6 +42,7 @@ __all__ = [
 ]
 
 type Place = str | Path
+type Inputs = Place | Iterable[Place] | DataFrame
 type Selection = slice | Iterable[str] | Iterable[int]
 
 
@@ -355,8 +358,12 @@ def load_model(path: Model | Place | None = None) -> Model:
     return path if isinstance(path, Model) else Model.viewing(open_model(path))
 
 
-def register(
-    inputs: Place | Iterable[Place] | DataFrame,
+@overload
+def register(inputs: Inputs, *, dry_run: Literal[False] = False, **options: Any) -> Study: ...
+@overload
+def register(inputs: Inputs, *, dry_run: Literal[True], **options: Any) -> Inventory: ...
+def register(  # type: ignore[misc]
+    inputs: Inputs,
     *,
     labels: Labels = None,
     out: Place | None = None,
@@ -367,13 +374,15 @@ def register(
     scheduler: str | None = None,
     overwrite: bool = False,
     prune: bool = False,
+    dry_run: bool = False,
     progress: Progress = console,
-) -> Study:
+) -> Study | Inventory:
     """Fit the atlas to every subject in some inputs.
 
     Args:
         inputs: Files, folders or manifests. A `pandas.DataFrame` with a `file` column is a manifest too.
-        labels: A scheme such as "acdc", a list such as "1=la_blood,2=lv_wall", or a mapping. Named labels need none.
+        labels: A scheme such as "acdc", a list such as "1=la_blood,2=lv_wall", a mapping, or the path of a
+            colour table. Named labels need none.
         out: The study's folder. If it holds a study already, its finished subjects stay and the others join them.
             Without it, the study lasts as long as its object.
         model: A model whose atlas to use.
@@ -383,14 +392,26 @@ def register(
         scheduler: The address of a Dask scheduler, whose workers then do the work.
         overwrite: Whether to replace a subject that the study holds with other data under the same id.
         prune: Whether to remove the study's subjects that the inputs lack.
+        dry_run: Whether to fit and write nothing, and return an `Inventory` of what each label would be taken for.
         progress: A function that receives each update.
 
     Examples:
         >>> one = vc.register("segmentations/s0.nii.gz", labels="mmwhs")
     """
-    from .workflows import registering
+    from .workflows import listing_inputs, registering
 
     with as_files(inputs) as files:
+        if dry_run:
+            return listing_inputs.list_inputs(
+                files,
+                labels=labels,
+                out=out,
+                model=model,
+                atlas=atlas,
+                workers=workers,
+                scheduler=scheduler,
+                progress=progress,
+            )
         study = registering.register(
             files,
             labels=labels,

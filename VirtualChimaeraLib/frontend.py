@@ -19,7 +19,11 @@ from .export.options import FORMATS, Format
 from .geometry.grid import RAS_TO_LPS
 from .geometry.mesh import RegionMesh, compacted
 from .geometry.similarity import Similarity
-from .inputs.schemes import IGNORE, Label, Labels, Scheme, name_of, pairs_in, scheme_names, terminology_in
+from .inputs.inventory import Inventory
+from .inputs.label import Label, terminology_in
+from .inputs.part_names import name_of
+from .inputs.resolving import checked_structures
+from .inputs.schemes import IGNORE, Labels, Scheme, pairs_in, scheme_names
 from .meshing.volume.domain import TISSUES, WHOLE, extents_of
 from .models.interface import GENERATOR_NAMES, needs_torch
 from .runtime.archive import read_archive, write_archive
@@ -29,6 +33,7 @@ from .runtime.files import file_stem
 from .runtime.names import unknown_name
 from .runtime.outputs import is_vacant, tidy
 from .runtime.progress import Update
+from .runtime.records import Json, from_json, to_json
 from .sampling import specification
 from .sampling.coordinates import EXTREMES, SAMPLINGS
 from .sampling.request import read_specification
@@ -47,7 +52,8 @@ __all__ = [  # noqa: RUF022
     # Filling menus, and checking a request before it is run.
     "choices", "samplings_of", "extents_of", "check_conditions", "read_specification",
     # Subjects and their labels.
-    "Label", "LabelScheme", "segment_label", "write_manifest", "labels_in", "scans_in",
+    "Label", "Labels", "LabelScheme", "segment_label", "write_manifest", "file_stem", "scans_in",
+    "Inventory", "inventory_as_json", "inventory_of",
     # Drawing hearts and reports.
     "Preview", "Similarity", "read_heart", "surface_of", "RAS_TO_LPS", "QUANTILES",
 ]
@@ -99,14 +105,16 @@ class LabelScheme:
         self.meanings = [IGNORE, *anatomy.labelled_regions]  # what a label can be said to mean
 
     @staticmethod
-    def pairs_in(text: str) -> dict[str, str]:
+    def pairs_in(stated: Labels) -> dict[str, str]:
         """Turn a text such as "acdc" or "1=head,2=tail" into a mapping from label to meaning."""
-        return pairs_in(text)
+        return pairs_in(stated)
 
     def guess(self, labels: Sequence[Label]) -> list[str]:
-        """The meaning of each label of one subject, or "" where that is unclear."""
+        """The meaning of each label, or "" where that is unclear. The labels may be several subjects'."""
         meanings = []
-        for structure in self._scheme.meanings_of(labels):
+        for label, (structure, why) in zip(labels, self._scheme.meanings_of(labels), strict=True):
+            if why and not structure:  # it may have lost to a label of another subject
+                structure = self._scheme.meanings_of([label])[0].structure or structure
             if structure is None:
                 meanings.append("")
             else:
@@ -115,7 +123,8 @@ class LabelScheme:
 
     def resolve(self, labels: Sequence[Label]) -> list[str]:
         """The regions of each label of one subject, or "" for a label to ignore. Unclear labels are refused."""
-        return [name_of(structure) for structure in self._scheme.resolve(labels)]
+        structures = checked_structures(labels, self._scheme.meanings_of(labels), self._scheme.anatomy)
+        return [name_of(structure) for structure in structures]
 
 
 def segment_label(name: str, terminology_entry: str) -> Label:
@@ -142,11 +151,13 @@ def write_manifest(folder: Path, subject_ids: Iterable[str], write_subject: Call
     return manifest
 
 
-def labels_in(inputs: Iterable[str], atlas: Atlas) -> list[Label]:
-    """The labels of the first few subjects of each input. This is a worker's job."""
-    from .workflows import labels
+def inventory_as_json(inventory: Inventory) -> Json:
+    """So that a worker can send it."""
+    return to_json(inventory)
 
-    return labels.labels_in(map(Path, inputs), atlas)
+
+def inventory_of(contents: Json) -> Inventory:
+    return from_json(Inventory, contents)
 
 
 def scans_in(inputs: Iterable[str], labels: Labels, atlas: Atlas) -> dict[str, str]:

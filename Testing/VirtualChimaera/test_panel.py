@@ -149,6 +149,9 @@ def test_numbered_labels_are_listed_and_must_be_assigned_before_registering(app,
         assert not ui.registerButton.enabled
         assert "which part" in ui.registerHint.text
         app.choose(ui.labelsTable.cellWidget(row, 2), region)
+    assert not ui.inventoryTable.visible  # since it was made before the labels were assigned
+    app.click(ui.listLabelsButton)
+    assert column(ui.inventoryTable, 3) == ["ready", "lv_wall", "lv_blood", "rv_blood"]
     app.click(ui.registerButton)
     assert logic.study["s5"].status == "ok"
 

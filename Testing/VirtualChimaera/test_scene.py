@@ -10,6 +10,7 @@ import VirtualChimaeraLib as vc
 from Testing.synthetic import MMWHS, cine_planes, outlines, surface_distance_mm, write_label_map
 from VirtualChimaeraLib.geometry.polydata import to_polydata
 from VirtualChimaeraLib.geometry.similarity import rigid_distance
+from VirtualChimaeraLib.inputs.markups import read_markups
 
 RAS = np.array([-1, -1, 1])
 PARTS = ["lv", "rv", "la", "ra", "aorta"]
@@ -208,3 +209,44 @@ def test_slicers_own_views_draw_the_heart(logic, cohort):
         right_atrium = (green > 1.6 * red) & (green > blue) & (green > 90)
         # The patient's left is on the viewer's right.
         assert np.nonzero(left_ventricle)[1].mean() > np.nonzero(right_atrium)[1].mean() + 25
+
+
+@pytest.mark.parametrize("kind", ["vtkMRMLMarkupsCurveNode", "vtkMRMLMarkupsClosedCurveNode"])
+def test_a_saved_curve_is_read_as_slicer_draws_it(kind, logic, tmp_path):
+    curve = slicer.mrmlScene.AddNewNodeByClass(kind)
+    for point in [(0, 0, 0), (30, 2, 0), (34, 10, 0), (20, 50, 0), (-10, 30, 1)]:
+        curve.AddControlPoint(point)
+    storage = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsJsonStorageNode")
+    storage.SetFileName(str(tmp_path / "LV.mrk.json"))
+    storage.WriteData(curve)
+    (markup,) = read_markups(tmp_path / "LV.mrk.json")
+    gaps_mm = np.linalg.norm(slicer.util.arrayFromMarkupsCurvePoints(curve)[:, None] - markup.points * RAS, axis=2)
+    assert gaps_mm.min(axis=1).max() < 1e-3
+
+
+def test_a_dry_run_takes_names_from_a_label_maps_colours_and_reads_a_volume_mesh(logic, label_maps):
+    label_map = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLabelMapVolumeNode", "map")
+    storage = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLVolumeArchetypeStorageNode")
+    storage.SetFileName(str(label_maps / "s5.nii.gz"))
+    storage.ReadData(label_map)
+    colours = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLColorTableNode")
+    colours.SetTypeToUser()
+    colours.SetNumberOfColors(601)
+    for value, name in {205: "Myocardium", 500: "Left ventricle", 600: "RV"}.items():
+        colours.SetColor(value, name, 1, 0, 0, 1)
+    label_map.CreateDefaultDisplayNodes()
+    label_map.GetDisplayNode().SetAndObserveColorNodeID(colours.GetID())
+
+    cube = vtk.vtkImageData()
+    cube.SetDimensions(2, 2, 2)
+    cube.SetSpacing(40, 40, 40)
+    tetrahedra = vtk.vtkDataSetTriangleFilter()
+    tetrahedra.SetInputData(cube)
+    tetrahedra.Update()
+    model = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLModelNode", "LA")
+    model.SetAndObserveMesh(tetrahedra.GetOutput())
+
+    rows = logic.register([label_map, model], dry_run=True).rows()
+    assert [row["taken_for"] for row in rows] == ["lv_wall", "lv_blood", "rv_blood", "la_blood"]
+    assert rows[-1]["volume_ml"] == pytest.approx(64, rel=0.02)
+    assert logic.study is None

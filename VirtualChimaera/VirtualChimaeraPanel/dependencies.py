@@ -12,7 +12,7 @@ from slicer.i18n import tr as _
 
 from VirtualChimaeraLib import InputError
 
-PACKAGES = ("filelock>=3.32", "libigl>=2.6.3", "loky>=3.5", "threadpoolctl>=3.5")
+PACKAGES = ("filelock>=3.32", "libigl>=2.6.3", "loky>=3.5", "nibabel>=5.2", "openpyxl>=3.1", "threadpoolctl>=3.5")
 TORCH = "torch>=2.2.2"
 REMESHER = "mmgpy>=0.17"
 _LEAST_NUMPY_FOR_REMESHER = (2, 1)

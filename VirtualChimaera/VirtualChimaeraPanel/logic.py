@@ -11,7 +11,7 @@ import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from VirtualChimaeraLib import Cohort, Model, Study
-from VirtualChimaeraLib.frontend import Atlas
+from VirtualChimaeraLib.frontend import Atlas, Labels
 
 from .cohorts import CohortKeeper
 from .explorer import Explorer
@@ -21,7 +21,7 @@ from .results import Out, Results
 from .runner import JobRunner, UpdateListener
 from .settings import Settings
 from .studies import StudyKeeper
-from .subject_queue import Labels, SubjectQueue
+from .subject_queue import SubjectQueue
 from .viewer import Viewer
 
 
@@ -164,7 +164,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
         self.queue.clear()
 
     def list_labels(self, *, wait: bool = True) -> Any:
-        """Read the labels of the first few queued files and label maps, with their volumes.
+        """Read the labels of all that is queued, with their volumes, and show in the panel what each is taken for.
 
         Args:
             wait: Whether to wait for the result, rather than return the job.
@@ -176,7 +176,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
             >>> for label in logic.list_labels():
             ...     print(label, label.size)
         """
-        return self.queue.list_labels(self.atlas, wait=wait)
+        return self.queue.check(self.atlas, wait=wait, result=lambda _inventory: self.queue.labels)
 
     def register(
         self, inputs: Any = None, *, labels: Labels = None, out: Out = None, wait: bool = True, **options: Any
@@ -188,10 +188,10 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
             labels: A scheme's name, a list such as "1=la_blood,2=lv_wall", or a mapping.
             out: The folder of a study to make or add to, instead of the current one.
             wait: Whether to wait for the result, rather than return the job.
-            **options: Those of `VirtualChimaeraLib.register`, such as `handedness`, `overwrite` and `prune`.
+            **options: Those of `VirtualChimaeraLib.register`, such as `handedness`, `prune` and `dry_run`.
 
         Returns:
-            The study.
+            The study, or for a dry run the inventory.
 
         Examples:
             >>> study = logic.register("segmentations/", labels="acdc")

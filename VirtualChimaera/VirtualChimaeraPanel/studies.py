@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from VirtualChimaeraLib import Study, load_atlas, load_model, load_study
-from VirtualChimaeraLib.frontend import ATLAS_FILE, Atlas, LabelScheme
+from VirtualChimaeraLib.frontend import ATLAS_FILE, Atlas, Labels, LabelScheme
 
 from .results import Out, Results
 from .runner import JobRunner
 from .scene import subjects
 from .settings import Settings
-from .subject_queue import Inputs, Labels, SubjectQueue
+from .subject_queue import Inputs, SubjectQueue
 from .viewer import Viewer
 
 
@@ -63,6 +63,8 @@ class StudyKeeper:
         return self._runner.run(job, "atlas", arguments, finish, wait=wait)
 
     def register(self, given: Any, *, labels: Labels, out: Out, wait: bool, **options: Any) -> Any:
+        if options.pop("dry_run", False):
+            return self._dry_run(given, labels, wait=wait, **options)
         takes_queue = given is None
         if takes_queue:
             inputs = self._queue.inputs
@@ -76,7 +78,7 @@ class StudyKeeper:
         is_new_study = not (folder / Study.MARKER).exists()
         arguments = {
             "inputs": inputs.as_files(job.folder, labels, self.atlas),
-            "labels": labels,
+            "labels": LabelScheme.pairs_in(labels),  # in which a table's path is absolute
             "out": folder,
             **options,
             "atlas": self._atlas_file_for_new_study() if is_new_study else None,
@@ -94,6 +96,13 @@ class StudyKeeper:
         self._runner.run(job, "register", arguments, finish, wait=False)
         self._settings.study = str(folder)  # already now, so that a cancelled run resumes
         return job.wait() if wait else job
+
+    def _dry_run(self, given: Any, labels: Labels, *, wait: bool, **options: Any) -> Any:
+        queue = self._queue
+        if given is None and not labels:
+            return queue.check(self.atlas, wait=wait, result=lambda inventory: inventory, **options)
+        inputs = queue.inputs if given is None else Inputs.of(given)
+        return queue.dry_run(inputs, labels, self.atlas, lambda inventory: inventory, wait=wait, **options)
 
     def open(self, study: Study | str | Path | None) -> None:
         path = "" if study is None else self._results.adopt_study(load_study(study))

@@ -1,20 +1,18 @@
 """The files and nodes that wait to be registered, and their labels."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import slicer
 
-from VirtualChimaeraLib.frontend import Atlas, Label, LabelScheme
+from VirtualChimaeraLib.frontend import Atlas, Inventory, Label, Labels, LabelScheme, inventory_of
 
 from .runner import JobRunner
 from .samples import load_samples
 from .scene import subject_files, subjects
 from .settings import Settings
-
-type Labels = str | Mapping[Any, str] | None  # a label scheme as the user gives it
 
 
 class Inputs(NamedTuple):
@@ -51,6 +49,8 @@ class SubjectQueue:
     def __init__(self, settings: Settings, runner: JobRunner) -> None:
         self._settings = settings
         self._runner = runner
+        self._inventory: Inventory | None = None
+        self._checked_state: object = None
 
     @property
     def inputs(self) -> Inputs:
@@ -78,25 +78,61 @@ class SubjectQueue:
 
     @property
     def labels(self) -> list[Label]:
-        """What the queued nodes outline, and what `list_labels` found in the queued files, each once."""
+        """What the queued nodes outline, and what `check` found in the queued files, each once."""
         labels = subjects.labels_of_all(self._settings.pending_nodes)
         for names, value, size in self._settings.file_labels:
             labels.append(Label(tuple(names), value, size))
         by_name = {str(label): label for label in labels}
         return list(by_name.values())
 
-    def list_labels(self, atlas: Atlas, *, wait: bool) -> Any:
+    @property
+    def inventory(self) -> Inventory | None:
+        """What the last check found, unless the queue or what its labels mean has changed since."""
+        return self._inventory if self._checked_state == self._state() else None
+
+    def _state(self) -> object:
+        settings = self._settings
+        node_ids = [node.GetID() for node in settings.pending_nodes]
+        return settings.pending_paths, node_ids, settings.scheme, settings.assignments, settings.study, settings.atlas
+
+    def check(self, atlas: Atlas, *, wait: bool, result: Callable[[Inventory], Any], **options: Any) -> Any:
+        """Make a dry run of the queue. The job's result is what `result` makes of its inventory."""
+        state = self._state()
+        nodes = self._settings.pending_nodes
+        named_nodes = [node for node in nodes if subjects.labels_of(node)]
+        named_subjects = subjects.grouped(named_nodes)
+        # Models and curves cannot be handed over until each is known, and the table of labels lists them anyway.
+        meanings = LabelScheme(self.stated_labels, atlas.anatomy).guess(subjects.labels_of_all(named_nodes))
+        ready_nodes = nodes if all(meanings) else [node for node in nodes if node not in named_nodes]
+        inputs = Inputs(self._settings.pending_paths, ready_nodes)
+
+        def finish(inventory: Inventory) -> Any:
+            self._inventory = inventory
+            self._checked_state = state
+            of_files = [subject for subject in inventory.subjects if subject.id not in named_subjects]
+            labels = {str(listed.label): listed for subject in of_files for listed in subject.labels}
+            self._settings.file_labels = [([*one.label.names], one.label.value, one.size) for one in labels.values()]
+            self._settings.changed()
+            return result(inventory)
+
+        if not inputs.paths and not inputs.nodes:
+            return finish(Inventory(subjects=[], unused=[]))
+        return self.dry_run(inputs, self.stated_labels, atlas, finish, wait=wait, **options)
+
+    def dry_run(
+        self,
+        inputs: Inputs,
+        labels: Labels,
+        atlas: Atlas,
+        finish: Callable[[Inventory], Any],
+        *,
+        wait: bool,
+        **options: Any,
+    ) -> Any:
         job = self._runner.prepare()
-        # Other nodes name their labels, so no worker has to read them.
-        label_maps = [node for node in self._settings.pending_nodes if not subjects.labels_of(node)]
-        unread = Inputs(self._settings.pending_paths, label_maps)
-        arguments = {"inputs": unread.as_files(job.folder, {}, atlas), "atlas": atlas.file}
-
-        def finish(found: list[Any]) -> list[Label]:
-            self._settings.file_labels = found
-            return self.labels
-
-        return self._runner.run(job, "labels", arguments, finish, wait=wait)
+        files = inputs.as_files(job.folder, labels, atlas)
+        arguments = {"inputs": files, "labels": LabelScheme.pairs_in(labels), "atlas": atlas.file, **options}
+        return self._runner.run(job, "dry run", arguments, lambda found: finish(inventory_of(found)), wait=wait)
 
 
 def _without_repeats[Item](items: list[Item]) -> list[Item]:

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import VirtualChimaeraLib as vc
-from VirtualChimaeraLib.frontend import Preview, Update, explain, labels_in, scans_in
+from VirtualChimaeraLib.frontend import Preview, Update, explain, inventory_as_json, scans_in
 
 _HEARTBEAT_S = 0.1
 _TIDYING_S = 0.8  # what an interrupted job gets for removing its files
@@ -68,15 +68,14 @@ def _register(inputs: list[str], **options: Any) -> dict[str, str]:
     return scans_in(inputs, options["labels"], study.atlas)
 
 
-def _labels(inputs: list[str], atlas: str) -> list[Any]:
-    labels = labels_in(inputs, vc.load_atlas(atlas))
-    return [(label.names, label.value, label.size) for label in labels]
+def _dry_run(inputs: list[str], **options: Any) -> Any:
+    return inventory_as_json(vc.register(inputs, dry_run=True, progress=_progress, **options))
 
 
 _COMMANDS: dict[str, Callable[..., Any]] = {
     "register": _register,
     "edit": lambda study, **options: vc.load_study(study).edit(progress=_progress, **options),
-    "labels": _labels,
+    "dry run": _dry_run,
     "atlas": lambda **options: vc.build_atlas(progress=_progress, **options),
     "preview": lambda model, file: Preview.write(vc.load_model(model), Path(file)),
     "train": lambda **options: vc.train(progress=_progress, **options),

@@ -142,6 +142,15 @@ class Anatomy:
         """The first part that holds `region`."""
         return next(part for part, regions in self.parts.items() if region in regions)
 
+    def wall_of(self, pool: str) -> str | None:
+        """The region around a pool, going by their names: lv_wall for lv_blood."""
+        wall = f"{pool.removesuffix('_blood')}_wall"
+        return wall if wall in self.regions else None
+
+    def shows_a_chamber(self, regions: Iterable[str]) -> bool:
+        """Whether any of them is a chamber's blood or muscle, unlike a vessel or a valve."""
+        return not set(regions).isdisjoint([*self.chambers.values(), *self.solver.myocardium])
+
     def colour_of(self, region: str) -> list[float]:
         return self.colours[self.part_of(region)]
 

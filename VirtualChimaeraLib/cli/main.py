@@ -8,7 +8,7 @@ from typing import Any
 
 import VirtualChimaeraLib as vc
 
-from ..runtime.errors import EXPECTED, explain
+from ..runtime.errors import EXPECTED, InputError, explain
 from ..runtime.names import unknown_name
 from .parser import PROGRAM, build_parser
 
@@ -17,7 +17,13 @@ _VERDICTS = {True: "passed", False: "FAILED", None: "not checked"}
 
 def _execute(command: str, options: dict[str, Any]) -> None:
     match command:
+        case "register" if options.get("dry_run"):
+            _print_inventory(vc.register(**options))
         case "register":
+            if "out" not in options:
+                raise InputError(
+                    f"register needs --out STUDY, unless it is a --dry-run. See {PROGRAM} register --help."
+                )
             vc.register(**options)
         case "edit":
             options["rename"] = dict(options.get("rename", ()))
@@ -49,6 +55,12 @@ def _execute(command: str, options: dict[str, Any]) -> None:
             _print_listings(**options)
 
 
+def _print_inventory(inventory: Any) -> None:
+    print(inventory, flush=True)
+    if all(subject.status == "refused" for subject in inventory.subjects):
+        raise InputError("No subject could be registered. Each one's reason is above.")
+
+
 def _print_listings(topic: str | None, model: str | None = None) -> None:
     from ..workflows.listing import LISTINGS
 
@@ -75,7 +87,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print(f"\n{PROGRAM}: stopped", file=sys.stderr)
         return 130
-    if result:
+    if result and not options.get("dry_run"):
         print(f"Wrote {result}")
     return 0
 

@@ -43,8 +43,10 @@ def _command(commands: _Commands, name: str, summary: str) -> argparse.ArgumentP
     return command
 
 
-def _add_output(command: argparse.ArgumentParser, result: str, *, replaceable: bool = True) -> None:
-    command.add_argument("--out", required=True, type=_path, metavar=result, help="where to write")
+def _add_output(
+    command: argparse.ArgumentParser, result: str, *, replaceable: bool = True, required: bool = True
+) -> None:
+    command.add_argument("--out", required=required, type=_path, metavar=result, help="where to write")
     if replaceable:
         command.add_argument("--overwrite", action="store_true", help="replace an earlier result there")
 
@@ -65,11 +67,16 @@ def _add_training(command: argparse.ArgumentParser) -> None:
 
 def _register(commands: _Commands) -> None:
     register = _command(commands, "register", "fit the atlas to segmentations; run again to resume or add subjects")
-    _add_output(register, "STUDY")
+    _add_output(register, "STUDY", required=False)
     _add_workers(register)
     register.add_argument("inputs", nargs="+", type=_path, metavar="INPUT", help="files, folders or a manifest table")
     register.add_argument(
-        "--labels", metavar="SCHEME", help="mmwhs, totalsegmentator, acdc, mnms, hvsmr, or a list: 1=la_blood,2=lv_wall"
+        "--labels",
+        metavar="SCHEME",
+        help="a scheme such as acdc (see: list schemes), a list such as 1=la_blood,2=lv_wall, or a colour table's file",
+    )
+    register.add_argument(
+        "--dry-run", action="store_true", help="only list the subjects and what their labels will be taken for"
     )
     register.add_argument(
         "--handedness",

@@ -12,6 +12,7 @@ from ..geometry.grid import Grid
 from ..geometry.mesh import RegionMesh
 from ..geometry.rasterise import rasterise
 from ..inputs.images import MOST_VOXELS, read_grid, read_image
+from ..inputs.itk_files import writable_by_itk
 from ..meshing.volume.domain import Domain
 from ..runtime.arrays import Indices, Voxels
 from ..runtime.errors import InputError
@@ -79,7 +80,8 @@ def write_segmentation(
 
 def _write_image(image: sitk.Image, path: Path) -> None:
     try:
-        sitk.WriteImage(image, str(path), useCompression=True, compressionLevel=1)
+        with writable_by_itk(path) as name:
+            sitk.WriteImage(image, name, useCompression=True, compressionLevel=1)
         read_image(path)  # ITK does not always notice a full disk.
     except (RuntimeError, InputError) as error:
         raise OSError(errno.EIO, "it could not be written whole", str(path)) from error

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from vtkmodules.vtkCommonCore import vtkPoints, vtkStringArray
-from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkFieldData, vtkPolyData
+from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkDataSet, vtkFieldData, vtkPolyData
 from vtkmodules.vtkCommonExecutionModel import vtkAlgorithm
-from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
+from vtkmodules.vtkIOXML import vtkXMLPolyDataReader, vtkXMLReader
 
 from ..runtime.archive import expect, unpacking
 from ..runtime.arrays import Array, Points, Triangles
@@ -19,6 +19,7 @@ from .vtk_xml import heart_arrays
 MOST_VERTICES = 5_000_000
 MOST_SURFACE_BYTES = 2**30
 _MOST_ANNOUNCED = 3 * MOST_VERTICES  # a header may count triangles, and a surface has about two for each vertex
+NO_SURFACE = "it holds no readable surface. Save or copy it again."
 _TOO_LARGE = f"it has more than {MOST_VERTICES:,} vertices, or is over 1 GB. Decimate it."
 
 _HEADER_BYTES = 2**16  # how much of a file is searched for the counts that it announces
@@ -72,9 +73,9 @@ def from_polydata(polydata: vtkPolyData) -> tuple[Points, Triangles]:
     return points, triangles
 
 
-def strings_of(polydata: vtkPolyData, field: str) -> tuple[str, ...]:
+def strings_of(contents: vtkDataSet, field: str) -> tuple[str, ...]:
     """The values of a field array of strings; empty when there is none."""
-    array = vtkStringArray.SafeDownCast(polydata.GetFieldData().GetAbstractArray(field))
+    array = vtkStringArray.SafeDownCast(contents.GetFieldData().GetAbstractArray(field))
     if not array:
         return ()
     return tuple(array.GetValue(index) for index in range(array.GetNumberOfValues()))
@@ -88,7 +89,7 @@ def array_of(data: vtkFieldData, name: str) -> Array | None:
     return np.array(vtk_to_numpy(array))
 
 
-def read_with(reader: vtkAlgorithm, path: Path) -> vtkPolyData:
+def read_with(reader: vtkAlgorithm, path: Path) -> vtkDataSet:
     """Run a VTK reader, turning its complaints into one error."""
     if not path.is_file():
         raise InputError("there is no such file. Check the path.")
@@ -97,12 +98,12 @@ def read_with(reader: vtkAlgorithm, path: Path) -> vtkPolyData:
     errors = _collect_errors(reader)
     reader.SetFileName(str(path))
     reader.Update()
-    polydata = reader.GetOutput()
-    if errors or polydata.GetNumberOfPolys() + polydata.GetNumberOfStrips() == 0:
-        raise InputError("it holds no readable surface. Save or copy it again.")
-    if polydata.GetNumberOfPoints() > MOST_VERTICES:
+    contents = reader.GetOutputDataObject(0)
+    if errors or contents is None or contents.GetNumberOfCells() == 0:
+        raise InputError(NO_SURFACE)
+    if contents.GetNumberOfPoints() > MOST_VERTICES:
         raise InputError(_TOO_LARGE)
-    return polydata
+    return contents
 
 
 def _collect_errors(reader: vtkAlgorithm) -> list[str]:
@@ -118,7 +119,7 @@ def _collect_errors(reader: vtkAlgorithm) -> list[str]:
     reader.AddObserver("ErrorEvent", note)
     reader.GetExecutive().AddObserver("ErrorEvent", note)
     reader.AddObserver("WarningEvent", ignore)
-    if isinstance(reader, vtkXMLPolyDataReader):
+    if isinstance(reader, vtkXMLReader):
         # The parser takes a VTK command, and observing is how Python makes one from a function.
         observer = reader.AddObserver("ErrorEvent", ignore)
         reader.SetParserErrorObserver(reader.GetCommand(observer))

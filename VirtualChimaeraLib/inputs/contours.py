@@ -10,14 +10,13 @@ from ..geometry.similarity import radius_of
 from ..runtime.arrays import Point, Points
 from ..runtime.errors import InputError
 from .evidence import NO_SLICE, Evidence, Samples, pooled
-from .schemes import Structure
+from .part_names import Structure
 
 _CELL_SHARE = 0.045  # of the radius of all points: the spacing of samples
 _FLAT_SHARE = 0.004  # of that radius: points this near a plane lie in it
 _BAND_CELLS = 4.0  # a contour stands for a band of surface that is this many cells wide
 _LEAST_POINTS = 12  # of a whole subject
 _OUTLINE_POINTS = 150  # at least, in a resampled outline
-_CUBIC = 3  # the degree of a smooth outline
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,20 +106,12 @@ def evidence_of_contours(contours: Sequence[Contour]) -> Evidence:
     return Evidence(structures, samples, slice_normals=planes.normals, segmentation=None)
 
 
-def resampled_outline(points: Points, *, closed: bool, smooth: bool) -> Points:
-    """Many points along the straight or the curved line through `points`."""
-    from scipy.interpolate import make_interp_spline
-
+def resampled_outline(points: Points, *, closed: bool) -> Points:
+    """Many points along the straight lines from each of `points` to the next."""
     path = np.vstack([points, points[:1]]) if closed else points
-    has_moved = np.diff(path, axis=0).any(axis=1)
-    path = path[np.concatenate([[True], has_moved])]
     if len(path) < 2 or not np.isfinite(path).all():
         return path
     step_lengths = np.linalg.norm(np.diff(path, axis=0), axis=1)
     arc_lengths = np.concatenate([[0], step_lengths.cumsum()])
-    is_curved = smooth and len(path) > _CUBIC
-    degree = _CUBIC if is_curved else 1
-    end_condition = "periodic" if closed and is_curved else None
-    spline = make_interp_spline(arc_lengths, path, degree, bc_type=end_condition)
-    count = max(len(path), _OUTLINE_POINTS)
-    return spline(np.linspace(0, arc_lengths[-1], count))
+    wanted = np.linspace(0, arc_lengths[-1], max(len(path), _OUTLINE_POINTS))
+    return np.column_stack([np.interp(wanted, arc_lengths, coordinates) for coordinates in path.T])

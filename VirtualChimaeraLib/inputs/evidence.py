@@ -1,6 +1,6 @@
 """What a subject's files say about where each structure's boundary lies."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from ..geometry.grid import Grid
 from ..geometry.mesh import MM3_PER_ML, unit
 from ..runtime.arrays import Array, Indices, Mask, Matrix, Points, Values, Voxels
-from .schemes import Structure
+from .part_names import Structure
 from .segmentation import Segmentation
 
 NO_SLICE = -1
@@ -59,6 +59,17 @@ class Evidence:
     slice_normals: Points  # one for each slice that was taken in a breath-hold of its own
     segmentation: Segmentation | None  # None for contours, which say nothing about what lies between them
     holes: Matrix = field(default_factory=lambda: np.zeros((0, 4)))  # of open surfaces: x, y, z and the structure
+
+    def points_of(self, structure: Structure) -> Points:
+        return self.samples.points[self.samples.structure == self.structures.index(structure)]
+
+    def renamed(self, new_names: Mapping[Structure, Structure]) -> "Evidence":
+        """A copy in which some labels stand for other structures."""
+        structures = tuple(new_names.get(structure, structure) for structure in self.structures)
+        segmentation = self.segmentation
+        if segmentation:
+            segmentation = replace(segmentation, masks=dict(zip(structures, segmentation.masks.values(), strict=True)))
+        return replace(self, structures=structures, segmentation=segmentation)
 
     def without(self, regions: Collection[str]) -> "Evidence":
         """A copy that lacks the structures that begin with these regions."""

@@ -9,8 +9,9 @@ from ..runtime.files import file_stem
 from .folders import subjects_in_folder
 from .gathering import PassOver, subjects_of_files
 from .kinds import Kind, kind_of
+from .label_tables import TableFinder, is_label_table, read_label_names
 from .manifests import subjects_in_manifest
-from .schemes import Scheme
+from .schemes import ANY_OTHER, Scheme
 from .sources import with_sources
 from .subject_files import SubjectFiles
 
@@ -24,7 +25,11 @@ def find_subjects(
     """`pass_over` hears of every file or folder among the inputs that no subject uses."""
     subjects = []
     loose_files: dict[Path, list[Path]] = {}  # by folder, since several may be the parts of one subject
-    for path in dict.fromkeys(inputs):
+    paths = list(dict.fromkeys(inputs))
+    for table in [path for path in paths if is_label_table(path)]:
+        scheme = _with_given_table(scheme, table)
+        paths.remove(table)
+    for path in paths:
         if not path.exists():
             raise InputError(f"{path}: no such file or folder. Check the path.")
         if path.is_dir():
@@ -36,7 +41,27 @@ def find_subjects(
             loose_files.setdefault(path.parent, []).append(path)
     for files in loose_files.values():
         subjects += subjects_of_files(files, scheme)
-    return _checked(with_sources(subjects))
+    return _checked(with_sources(_with_found_tables(subjects)))
+
+
+def _with_given_table(scheme: Scheme, table: Path) -> Scheme:
+    names = read_label_names(table)
+    if scheme.label_names not in ({}, names):
+        raise InputError(f"{table}: it is a second table of labels. Give each subject's in a manifest's labels column.")
+    return replace(scheme, label_names=names)
+
+
+def _with_found_tables(subjects: list[SubjectFiles]) -> list[SubjectFiles]:
+    """The numbers in a label map that the user has not explained take their names from a table that lies with it."""
+    finder = TableFinder()
+    named = []
+    for subject in subjects:
+        scheme = subject.scheme
+        is_label_map = list(subject.files.values()) == [""] and kind_of(subject.first_file) is Kind.IMAGE
+        if is_label_map and not scheme.label_names and ANY_OTHER not in scheme.meanings:
+            scheme = replace(scheme, label_names=finder.names_for(subject.first_file))
+        named.append(replace(subject, scheme=scheme))
+    return named
 
 
 def _checked(subjects: list[SubjectFiles]) -> list[SubjectFiles]:

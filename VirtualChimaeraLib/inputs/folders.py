@@ -9,25 +9,34 @@ from pathlib import Path
 from ..runtime.archive import is_description
 from ..runtime.errors import InputError
 from .gathering import PassOver, subjects_of_one_folder
-from .kinds import Kind, data_files_of, kind_of, why_unusable
+from .kinds import SCAN_SLICE, Kind, data_files_of, kind_of, why_unusable
+from .label_tables import DATASET_FILE, is_label_table
 from .schemes import Scheme
 from .subject_files import SubjectFiles
 
 UNREACHABLE = "cannot be opened"
 _RESULTS = ("study.json", "model.json", "provenance.json", "manifest.json", "metrics.json", "experiment.json")
+_SCAN_FOLDERS = ("imagesTr", "imagesTs")
 _MOST_REASONS = 3  # in the message about a folder without subjects
 
 
 def subjects_in_folder(root: Path, scheme: Scheme, pass_over: PassOver, *, is_one: bool = False) -> list[SubjectFiles]:
     """With `is_one`, the folder is said to be one subject's."""
     reasons = Counter[str]()
+    workspace_folders: set[Path] = set()
 
     def note(path: Path, reason: str) -> None:
+        if reason == SCAN_SLICE and not workspace_folders.isdisjoint(path.parents):
+            return  # a workspace's contours are placed by these
         reasons[reason] += 1
         pass_over(path, reason)
 
     found = []
-    for files in _listings(root, note):
+    for listing in _listings(root, note):
+        workspace_folders.update(file.parent for file in listing if file.suffix.lower() == ".cvi42wsx")
+        files = _usable(listing, note)
+        if not files:
+            continue
         found += subjects_of_one_folder(files, scheme, note, is_one=is_one)
     if not found:
         message = f"{root}: holds no label maps, contours or surfaces. Check the path, or name a manifest."
@@ -62,7 +71,7 @@ def _ids_of(subjects: list[SubjectFiles], root: Path) -> list[str]:
 
 
 def _listings(root: Path, pass_over: PassOver) -> Iterator[list[Path]]:
-    """The usable files of each folder in a tree. Links are followed, once each."""
+    """The files of each folder in a tree. Links are followed, once each."""
     visited = {root.resolve()}
 
     def note_unreadable(error: OSError) -> None:
@@ -80,10 +89,7 @@ def _listings(root: Path, pass_over: PassOver) -> Iterator[list[Path]]:
                 entered.append(name)
         subfolders[:] = entered  # which is how os.walk is told where to go
 
-        files = [Path(parent, name) for name in sorted(file_names)]
-        usable = _usable(files, pass_over)
-        if usable:
-            yield usable
+        yield [Path(parent, name) for name in sorted(file_names)]
 
 
 def _why_not_entered(folder: Path, root: Path, visited: set[Path]) -> str | None:
@@ -91,6 +97,8 @@ def _why_not_entered(folder: Path, root: Path, visited: set[Path]) -> str | None
         return "hidden"
     if os.access(folder, os.X_OK) and any(is_description(folder / marker) for marker in _RESULTS):
         return "a result of VirtualChimaera"
+    if folder.name in _SCAN_FOLDERS and (folder.parent / DATASET_FILE).is_file():
+        return "the scans of an nnU-Net data set"
     target = folder.resolve()
     if target in visited or root.resolve().is_relative_to(target):
         return "a link to a folder that is searched already, or that holds this one"
@@ -98,7 +106,7 @@ def _why_not_entered(folder: Path, root: Path, visited: set[Path]) -> str | None
 
 
 def _usable(files: list[Path], pass_over: PassOver) -> list[Path]:
-    """The files that may hold a subject. The others are passed over, unless they hold a header's voxels."""
+    """The files that may hold a subject. The others are passed over, unless they serve one of those."""
     usable = []
     reasons = {}
     data_files = set()
@@ -108,6 +116,8 @@ def _usable(files: list[Path], pass_over: PassOver) -> list[Path]:
                 reasons[file] = "hidden"
             elif not file.exists():
                 reasons[file] = f"{UNREACHABLE} (a link that leads nowhere)"
+            elif is_label_table(file):
+                continue  # it names the labels of the others
             elif kind_of(file) in (None, Kind.MANIFEST):
                 reasons[file] = why_unusable(file)
             else:

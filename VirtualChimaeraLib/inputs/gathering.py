@@ -8,26 +8,35 @@ from typing import NamedTuple
 
 from ..runtime.errors import InputError
 from .kinds import Kind, kind_of, stem_of
+from .part_names import SplitName, telling_words
+from .resolving import MOST_LABELS
 from .schemes import Scheme
-from .subject_files import SubjectFiles
-from .vocabulary import names_something_else
+from .subject_files import Files, SubjectFiles
+from .vocabulary import meaning_of_name, names_something_else, names_whole_heart
 
 PassOver = Callable[[Path, str], None]  # hears of a file or folder that is not used, and why
-Files = dict[Path, str]  # each with the part that its name gives, or ""
 
-_MOST_LABELS = 200  # an image with more values is a scan
-_WORD = re.compile(r"[^\W_]+")
 _CURVE_NUMBER = re.compile(r"[\W_]*(slice)?[\W_]*\d+$", re.IGNORECASE)  # ends the name of one of a part's many curves
+_WHOLE_SUBJECTS = (Kind.DICOM, Kind.GUIDE_POINTS, Kind.CVI42)
 
 
-class _GroupKey(NamedTuple):
-    """What the files of one subject share."""
+class _Group(NamedTuple):
+    """The files of one subject."""
 
-    owner: str  # what comes before the part in a file's name
-    whole_file: Path | None  # a file that names no part is a subject by itself
+    names: dict[Path, SplitName | None]  # None for a file that names no part, and so is a subject by itself
+    owner: str = ""  # what comes before the part in the files' names
+    variant: str = ""  # what comes after it, and tells this subject from another of that owner
 
+    @property
+    def is_of_parts_alone(self) -> bool:
+        """As aorta.nii.gz is."""
+        return any(name and not (name.before or name.after) for name in self.names.values())
 
-_PARTS_ALONE = _GroupKey(owner="", whole_file=None)  # as for aorta.nii.gz
+    @property
+    def files(self) -> Files:
+        """A lone file keeps its part only if that ends its name, which its fingerprint relies on."""
+        is_lone = len(self.names) == 1
+        return {path: name.part if name and not (is_lone and name.after) else "" for path, name in self.names.items()}
 
 
 def subjects_of_one_folder(
@@ -35,22 +44,41 @@ def subjects_of_one_folder(
 ) -> list[SubjectFiles]:
     """Files that are named only after parts make the folder a subject. Its other files may be other organs."""
     groups = _groups(files, scheme)
-    parts = groups.pop(_PARTS_ALONE, None)
+    parts = next((group.files for group in groups if group.is_of_parts_alone), None)
     if not parts:
         return subjects_of_files(files, scheme)
 
+    has_chambers = any(scheme.anatomy.shows_a_chamber(scheme.of_names(part) or ()) for part in parts.values())
     files_of_others: list[Path] = []
-    for group in groups.values():
-        first_file = next(iter(group))
-        if not is_one and _is_another_subject(first_file):
-            files_of_others += group
+    for group in groups:
+        first_file = next(iter(group.names))
+        if group.is_of_parts_alone:
             continue
-        for file in group:
-            pass_over(file, "taken for a scan or another organ, beside files that are named after parts")
+        if names_whole_heart(stem_of(first_file)) and _is_outline_of_all(first_file, parts):
+            if has_chambers or not scheme.anatomy.is_heart:
+                pass_over(first_file, "the heart as a whole, beside files that are named after its parts")
+            else:
+                parts[first_file] = stem_of(first_file)  # so that reading says that the chambers are missing
+        elif not is_one and _is_another_subject(first_file):
+            files_of_others += group.names
+        else:
+            for file in group.names:
+                pass_over(file, _why_beside_parts(group.names[file]))
     if files_of_others:
         return subjects_of_files(sorted([*parts, *files_of_others]), scheme)
     folder = files[0].absolute().parent
     return [SubjectFiles(id=folder.name, files=parts, scheme=scheme, source=str(folder))]
+
+
+def _is_outline_of_all(file: Path, parts: Files) -> bool:
+    """Whether a file with the heart in its name has nothing else there, and is of the same kind as the parts."""
+    return not telling_words(stem_of(file).lower().replace("whole", "")) and kind_of(file) is kind_of(next(iter(parts)))
+
+
+def _why_beside_parts(name: SplitName | None) -> str:
+    if name:
+        return "another version of a part, or another subject's; give it a folder of its own to register it"
+    return "taken for a scan or another organ, beside files that are named after parts"
 
 
 def _is_another_subject(file: Path) -> bool:
@@ -63,16 +91,16 @@ def _is_another_subject(file: Path) -> bool:
         return False
     is_numbered = _has_digit(name)
     if kind is not Kind.IMAGE:
-        return is_numbered or kind in (Kind.DICOM, Kind.GUIDE_POINTS)
+        return is_numbered or kind in _WHOLE_SUBJECTS
     label_count = _label_count(file)
     if label_count == 1:
         return is_numbered
-    return 1 < label_count <= _MOST_LABELS
+    return 1 < label_count <= MOST_LABELS
 
 
 def _label_count(file: Path) -> int:
     """Zero for an image that cannot be read as labels."""
-    from .images import read_image  # SimpleITK is slow to load, and seldom needed to find subjects
+    from .images import read_image  # slow to load, and seldom needed to find subjects
 
     try:
         image = read_image(file)
@@ -85,43 +113,66 @@ def subjects_of_files(files: list[Path], scheme: Scheme) -> list[SubjectFiles]:
     """Files of one folder as subjects. Those named after parts of the same subject go together."""
     folder = files[0].absolute().parent
     subjects = []
-    for key, members in _groups(files, scheme).items():
-        if len(members) == 1:
-            (only_file,) = members
+    for group in _groups(files, scheme):
+        if len(group.names) == 1:
+            (only_file,) = group.names
             name = stem_of(only_file)
         else:
-            name = key.owner or folder.name
-        subjects.append(SubjectFiles(id=name, files=members, scheme=scheme, source=str(folder)))
+            name = "_".join(filter(None, [group.owner or folder.name, group.variant]))
+        subjects.append(SubjectFiles(id=name, files=group.files, scheme=scheme, source=str(folder)))
     return subjects
 
 
-def _groups(files: list[Path], scheme: Scheme) -> dict[_GroupKey, Files]:
-    groups: defaultdict[_GroupKey, Files] = defaultdict(dict)
+def _groups(files: list[Path], scheme: Scheme) -> list[_Group]:
+    """In the order of their first files."""
+    groups = []
+    names_by_owner: defaultdict[str, dict[Path, SplitName]] = defaultdict(dict)
     for file in files:
-        owner, part = _split_name(file, scheme)
-        key = _GroupKey(owner, whole_file=None if part else file)
-        groups[key][file] = part
+        name = _split_name(file, scheme)
+        if name:
+            names_by_owner[name.before][file] = name
+        else:
+            groups.append(_Group({file: None}))
+    for owner, names in names_by_owner.items():
+        groups += _groups_of_owner(owner, names)
+    positions = {file: position for position, file in enumerate(files)}
+    return sorted(groups, key=lambda group: positions[next(iter(group.names))])
+
+
+def _groups_of_owner(owner: str, names: dict[Path, SplitName]) -> list[_Group]:
+    """The words after a part divide an owner's files only as far as they must.
+
+    LV, RV_smoothed and LA_1 are one subject. LV_ED and RV_ES are two, and so are LV and LV_smoothed.
+    """
+    by_variant = _divided(names, lambda name: telling_words(name.after))
+    if len(by_variant) == 2 and "" in by_variant and not _repeats_a_part(names):
+        return [_Group(dict(names), owner)]
+    groups = []
+    for variant, members in by_variant.items():
+        versions = _divided(members, lambda name: name.after) if _repeats_a_part(members) else {variant: members}
+        groups += [_Group(dict(files), owner, version) for version, files in versions.items()]
     return groups
 
 
-def _split_name(path: Path, scheme: Scheme) -> tuple[str, str]:
-    """A file name as (subject, part): "p01_left_atrium" gives ("p01", "left_atrium"). The part may be ""."""
-    stem = stem_of(path)
-    if kind_of(path) is Kind.MARKUPS:
-        stem = _CURVE_NUMBER.sub("", stem)
-    for word in _WORD.finditer(stem):
-        ending = stem[word.start() :]
-        if _names_a_part(ending, scheme):
-            owner = stem[: word.start()].rstrip("_-. ")
-            return owner, ending
-    return stem_of(path), ""
+def _divided(names: dict[Path, SplitName], key: Callable[[SplitName], str]) -> dict[str, dict[Path, SplitName]]:
+    divided: defaultdict[str, dict[Path, SplitName]] = defaultdict(dict)
+    for file, name in names.items():
+        divided[key(name)][file] = name
+    return divided
 
 
-def _names_a_part(text: str, scheme: Scheme) -> bool:
-    """A number is taken for a subject's, unless it is within a name that the user stated."""
-    if text.lower() in scheme.meanings and not text.isdigit():
-        return True
-    return not _has_digit(text) and bool(scheme.of_names(text))
+def _repeats_a_part(names: dict[Path, SplitName]) -> bool:
+    """Whether one part's name comes with different words after it."""
+    versions = {(meaning_of_name(name.part), name.after) for name in names.values()}
+    return len(versions) > len({part for part, _ in versions})
+
+
+def _split_name(path: Path, scheme: Scheme) -> SplitName | None:
+    kind = kind_of(path)
+    stem = _CURVE_NUMBER.sub("", stem_of(path)) if kind is Kind.MARKUPS else stem_of(path)
+    name = scheme.split(stem)
+    is_whole_subject = name and name.after and kind not in (Kind.IMAGE, Kind.SURFACE, Kind.MARKUPS)
+    return None if is_whole_subject else name
 
 
 def _has_digit(text: str) -> bool:

@@ -1,14 +1,16 @@
 """Guide-point files: a table of contour points from short- and long-axis slices, in LPS millimetres."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 from ..runtime.errors import InputError
 from ..runtime.tables import numbers_in, read_table
+from .account import Account
 from .contours import Contour
 from .covariates import Rows
-from .schemes import Label, Scheme
+from .label import Label, counted
 
 _COLUMNS = ("x", "y", "z", "contour_type")
 _SLICE_COLUMNS = ("sliceid", "slice_id", "frameid", "frame_id")  # the names that programs give one column
@@ -16,23 +18,29 @@ _SLICE_COLUMNS = ("sliceid", "slice_id", "frameid", "frame_id")  # the names tha
 type _PointsBySlice = dict[str, list[tuple[float, float, float]]]
 
 
-def read_guide_points(path: Path, scheme: Scheme) -> list[Contour]:
+def read_guide_points(paths: Iterable[Path], account: Account) -> list[Contour]:
     """One contour for each contour type in each slice."""
+    labels = []
+    slices_by_label = []
+    for path in paths:
+        for name, slices in _points_by_type(path).items():
+            labels.append(Label((name,), value=None, size=counted(len(slices), "slice"), file=path.name))
+            slices_by_label.append(slices)
+    contours = []
+    for entry, slices in zip(account.resolve(labels), slices_by_label, strict=True):
+        if entry.structure:
+            contours += [Contour(entry.structure, np.array(points)) for points in slices.values()]
+    return contours
+
+
+def _points_by_type(path: Path) -> dict[str, _PointsBySlice]:
     rows = read_table(path, _COLUMNS)
     if not rows:
         raise InputError("it has a header but no points. Export it again.")
     slice_column = next((name for name in _SLICE_COLUMNS if _has_column(rows, name)), "")
     if _has_column(rows, "time_frame"):
         _check_one_phase(rows, slice_column)
-    points_by_type = _grouped_points(rows, slice_column)
-
-    labels = [Label((name,), value=None, size=f"{len(slices)} slices") for name, slices in points_by_type.items()]
-    structures = scheme.resolve(labels)
-    contours = []
-    for structure, slices in zip(structures, points_by_type.values(), strict=True):
-        if structure:
-            contours += [Contour(structure, np.array(points)) for points in slices.values()]
-    return contours
+    return _grouped_points(rows, slice_column)
 
 
 def _has_column(rows: Rows, column: str) -> bool:

@@ -13,6 +13,7 @@ class Kind(Enum):
     MARKUPS = auto()
     DICOM = auto()
     GUIDE_POINTS = auto()
+    CVI42 = auto()
     MANIFEST = auto()
 
 
@@ -26,6 +27,7 @@ _SUFFIXES = {
     ".mha": Kind.IMAGE,
     ".mhd": Kind.IMAGE,
     ".vtp": Kind.SURFACE,
+    ".vtu": Kind.SURFACE,
     ".vtk": Kind.SURFACE,
     ".stl": Kind.SURFACE,
     ".ply": Kind.SURFACE,
@@ -34,7 +36,16 @@ _SUFFIXES = {
     ".csv": Kind.MANIFEST,
     ".tsv": Kind.MANIFEST,
     ".txt": Kind.MANIFEST,
+    ".xlsx": Kind.MANIFEST,
     ".dcm": Kind.DICOM,
+    ".cvi42wsx": Kind.CVI42,
+}
+_TO_CONVERT = {
+    ".cvi42ws": "a binary cvi42 workspace; export it from cvi42 as XML (.cvi42wsx)",
+    ".xls": "an old Excel workbook; save it as .xlsx",
+    ".elem": "an openCARP mesh; convert it to .vtu, as meshtool does",
+    ".fcsv": "an old Slicer markups file; save it as .mrk.json",
+    ".hdr": "an Analyze header, which leaves left and right unclear; save the image as .nii.gz",
 }
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".7z", ".rar", ".mrb")
 
@@ -111,6 +122,8 @@ def why_unusable(path: Path) -> str:
     """The reason to give for a file of a folder in which `kind_of` finds no subject."""
     if path.name.lower().endswith(_ARCHIVES):
         return "an archive; unpack it to register what it holds"
+    if advice := _TO_CONVERT.get(path.suffix.lower()):
+        return advice
     if kind_of(path) is Kind.MANIFEST:
         return "a table or text; if it is a manifest, give it as the input"
     if path.is_file():

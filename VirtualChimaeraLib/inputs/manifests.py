@@ -54,7 +54,7 @@ def _subject_of(row: Mapping[str, str], manifest: Path, scheme: Scheme, pass_ove
     if not row["file"]:
         raise InputError("the file is missing. Fill it in, or delete the row.")
     if row.get("labels"):
-        scheme = Scheme.parse(row["labels"], scheme.anatomy)
+        scheme = Scheme.parse(row["labels"], scheme.anatomy, manifest.parent)
     file = _beside(manifest, row["file"])
     if not file.is_dir():
         return subjects_of_files([file], scheme)[0]

@@ -11,7 +11,6 @@ from ..geometry.grid import RAS_TO_LPS
 from ..runtime.arrays import Points
 from ..runtime.errors import InputError
 from ..runtime.tables import read_text
-from .contours import resampled_outline
 
 _IS_OUTLINE = {
     "Curve": True,
@@ -22,6 +21,8 @@ _IS_OUTLINE = {
     "Plane": False,
     "ROI": False,
 }
+_POINTS_PER_SEGMENT = 10  # as Slicer draws it
+_LEAST_SEGMENTS = 30  # a curve with fewer is sampled more finely
 _FARTHEST_MM = 1e9  # a coordinate beyond this is damage
 _MM_PER_UNIT = {"mm": 1.0, "um": 1e-3, "cm": 10.0, "m": 1e3}
 _TO_LPS = {"LPS": 1, "RAS": RAS_TO_LPS}
@@ -46,8 +47,20 @@ def read_markups(path: Path) -> list[Markup]:
 def _resampled(markup: Markup) -> Markup:
     if markup.kind == "Fiducial":  # loose points, in no order
         return markup
-    points = resampled_outline(markup.points, closed=markup.kind == "ClosedCurve", smooth=True)
-    return markup._replace(points=points)
+    return markup._replace(points=_spline_through(markup.points, closed=markup.kind == "ClosedCurve"))
+
+
+def _spline_through(control_points: Points, *, closed: bool) -> Points:
+    """The curve that Slicer draws: a cubic spline that takes one step of its parameter from each point to the next."""
+    from scipy.interpolate import CubicSpline
+
+    if len(control_points) < 2:
+        return control_points
+    knots = np.vstack([control_points, control_points[:1]]) if closed else control_points
+    segment_count = len(knots) - 1
+    spline = CubicSpline(np.arange(len(knots)), knots, bc_type="periodic" if closed else "clamped")
+    points_per_segment = _POINTS_PER_SEGMENT * max(_LEAST_SEGMENTS // segment_count, 1)
+    return np.asarray(spline(np.linspace(0, segment_count, segment_count * points_per_segment + 1)))
 
 
 def _markup_of(entry: Mapping[str, Any]) -> Markup:

@@ -1,81 +1,126 @@
-"""Looking into a NIfTI file's bytes for damage that ITK reads past without a word."""
+"""Reading NIfTI files. They are placed as Slicer places them, so that a fit lies over its scan there."""
 
 import gzip
-import os
-from dataclasses import dataclass
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import BufferedIOBase
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
-_FLOAT_TYPES = ("16", "64")  # the header's codes for float32 and float64
-_SPACING_OFFSET = 80  # bytes before the header's three spacings
-_BLOCK_BYTES = 2**24  # read at a time
-_GZIP_SIZE_BYTES = 4  # a gzip file ends with its unpacked length, modulo 2³²
+from ..geometry.grid import RAS_TO_LPS, Grid
+from ..runtime.arrays import Matrix, Values, Voxels
+from ..runtime.errors import InputError
+from .label_tables import LabelNames
+
+UNREADABLE = "it is not a readable image, or it is cut short. Save or copy it again."
+_SCANNER_FRAME = 1  # the code of an sform that is in the scanner's coordinates
+_SQUARE_ENOUGH = 1e-4  # the cosine between two axes, as ITK has it
+_SAME_SPACING = 0.01  # as a share
+_UNIT_BITS = 0b111  # of xyzt_units, which give the unit of length
+_MM_PER_UNIT = {1: 1e3, 3: 1e-3}  # metres and microns, by their codes
+_LONGEST_HEADER_BYTES = 540  # that of NIfTI-2
+
+# TotalSegmentator and Connectome Workbench name the labels in a header extension.
+_NAMED_LABEL = re.compile(r'<Label Key="(\d+)"[^>]*>\s*(?:<!\[CDATA\[)?([^<]*?)(?:\]\]>)?\s*</Label>')
 
 
-@dataclass(frozen=True)
-class NiftiLayout:
-    """Where the header says that the voxels lie in the unpacked file."""
-
-    path: Path
-    start: int  # in bytes
-    end: int
-    voxel_bytes: int
-    holds_floats: bool
-
-    @property
-    def is_packed(self) -> bool:
-        return self.path.suffix.lower() == ".gz"
-
-    def open(self) -> BufferedIOBase:
-        return gzip.open(self.path) if self.is_packed else self.path.open("rb")
+class Placing(NamedTuple):
+    grid: Grid
+    note: str  # says which of two spacings was used, if they disagree
 
 
-def layout_of(path: Path, header: dict[str, str], size: tuple[int, ...]) -> NiftiLayout:
-    """`header` and `size` are as ITK read them."""
-    start = int(float(header["vox_offset"]))
-    voxel_bytes = int(header["bitpix"]) // 8
-    end = start + int(np.prod(size)) * voxel_bytes
-    holds_floats = header["datatype"] in _FLOAT_TYPES
-    return NiftiLayout(path, start=start, end=end, voxel_bytes=voxel_bytes, holds_floats=holds_floats)
+class NiftiFile:
+    """An open file, whose header has been read."""
+
+    def __init__(self, file: BufferedIOBase) -> None:
+        import nibabel  # slow to load, and not needed for other formats
+
+        start = file.read(_LONGEST_HEADER_BYTES)
+        kinds = [kind for kind in (nibabel.Nifti1Header, nibabel.Nifti2Header) if kind.may_contain_header(start)]
+        if not kinds:
+            raise InputError(UNREADABLE)
+        file.seek(0)
+        self._file = file
+        self._header: Any = kinds[0].from_fileobj(file, check=False)  # the check would turn no spacing into 1 mm
+        self.shape: tuple[int, ...] = self._header.get_data_shape()
+
+    def voxels(self) -> Voxels:
+        header = self._header
+        header.set_data_offset(max(header.get_data_offset(), header.single_vox_offset))
+        voxels = np.asarray(header.data_from_fileobj(self._file))
+        self._file.read(1)  # gzip checks its sum at the end
+        return voxels
+
+    def label_names(self) -> LabelNames:
+        names: LabelNames = {}
+        for extension in self._header.extensions:
+            content = extension.get_content()
+            if isinstance(content, bytes):
+                named = _NAMED_LABEL.findall(content.decode(errors="replace"))
+                names |= {int(value): name for value, name in named}
+        return names
+
+    def placing(self) -> Placing:
+        header = self._header
+        pixdim = np.abs(header["pixdim"][1:4]).astype(float)
+        sform = header.get_sform()
+        sform_spacing = np.linalg.norm(sform[:3, :3], axis=0)
+        has_sform = bool(header["sform_code"] > 0 and (sform_spacing > 0).all())
+        spacing, note = _chosen_spacing(pixdim, sform_spacing) if has_sform else (pixdim, "")
+
+        is_preferred = has_sform and header["sform_code"] == _SCANNER_FRAME and _is_square(sform[:3, :3])
+        if has_sform and (is_preferred or header["qform_code"] <= 0):
+            to_ras = sform
+        elif header["qform_code"] > 0:
+            to_ras = _unit_qform(header)
+        else:
+            to_ras = np.diag([*RAS_TO_LPS, 1.0])
+        directions = (to_ras[:3, :3] / np.linalg.norm(to_ras[:3, :3], axis=0)).T * RAS_TO_LPS
+        mm_per_unit = _MM_PER_UNIT.get(int(header["xyzt_units"]) & _UNIT_BITS, 1.0)
+        origin = to_ras[:3, 3] * RAS_TO_LPS * mm_per_unit
+        return Placing(Grid(self.shape[:3], origin, directions * spacing[:, None] * mm_per_unit), note)
 
 
-def has_spacing(layout: NiftiLayout) -> bool:
-    with layout.open() as file:
-        header = file.read(layout.start)
-    spacing = np.frombuffer(header, f"{_byte_order(header)}f4", count=3, offset=_SPACING_OFFSET)
-    return bool((np.abs(spacing) > 0).all())
+@contextmanager
+def opened_nifti(path: Path) -> Iterator[NiftiFile]:
+    from nibabel.spatialimages import HeaderDataError
+
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        try:
+            yield NiftiFile(file)
+        except InputError:
+            raise
+        except (OSError, EOFError, zlib.error, HeaderDataError, ValueError, KeyError, TypeError) as error:
+            raise InputError(UNREADABLE) from error
 
 
-def has_finite_voxels(layout: NiftiLayout) -> bool:
-    if not layout.holds_floats:
-        return True
-    with layout.open() as file:
-        header = file.read(layout.start)
-        dtype = f"{_byte_order(header)}f{layout.voxel_bytes}"
-        while block := file.read(_BLOCK_BYTES):
-            voxels = np.frombuffer(block, dtype, count=len(block) // layout.voxel_bytes)
-            if not np.isfinite(voxels).all():
-                return False
-    return True
+def _chosen_spacing(pixdim: Values, of_sform: Values) -> tuple[Values, str]:
+    """Slicer goes by pixdim. Where that was plainly never filled in, the sform knows better."""
+    if np.allclose(pixdim, of_sform, rtol=_SAME_SPACING, atol=0):
+        return pixdim, ""
+    is_unfilled = (pixdim == 1).all() or not (pixdim > 0).all()
+    spacings = f"its header has two spacings, {_text(pixdim)} in pixdim and {_text(of_sform)} in the sform"
+    if is_unfilled:
+        return of_sform, f"{spacings}; the sform's is used"
+    return pixdim, f"{spacings}; pixdim's is used"
 
 
-def is_cut_short(layout: NiftiLayout) -> bool:
-    """A packed file is unpacked only if the length that it states is not the expected one."""
-    if layout.is_packed and _stated_length(layout.path) == layout.end % 2**32:
-        return False
-    with layout.open() as file:
-        length = file.seek(0, os.SEEK_END)
-    return length < layout.end
+def _text(spacing: Values) -> str:
+    return " × ".join(f"{length:.3g}" for length in spacing)
 
 
-def _stated_length(packed: Path) -> int:
-    with packed.open("rb") as file:
-        file.seek(-_GZIP_SIZE_BYTES, os.SEEK_END)
-        return int.from_bytes(file.read(), "little")
+def _is_square(axes: Matrix) -> bool:
+    directions = axes / np.linalg.norm(axes, axis=0)
+    return np.allclose(directions.T @ directions, np.eye(3), atol=_SQUARE_ENOUGH)
 
 
-def _byte_order(header: bytes) -> str:
-    """The header begins with its own length, a small number whose first byte is 0 only in big-endian order."""
-    return "<" if header[0] else ">"
+def _unit_qform(header: Any) -> Matrix:
+    """The qform for voxels of 1 mm. The first number of pixdim says only whether the third axis is reversed."""
+    plain = header.copy()
+    plain["pixdim"][:4] = [-1 if header["pixdim"][0] < 0 else 1, 1, 1, 1]
+    plain.quaternion_threshold = -1e-3  # programs round the quaternion more coarsely than nibabel allows
+    return np.asarray(plain.get_qform())

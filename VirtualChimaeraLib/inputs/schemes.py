@@ -1,27 +1,26 @@
 """Which of a file's labels or names is which region of the atlas."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from ..anatomy.describing import heart_anatomy
 from ..anatomy.description import Anatomy
-from ..runtime.errors import InputError
+from ..runtime.errors import InputError, blaming
 from ..runtime.names import suggestion
+from .label import Label
+from .label_tables import TABLE_SUFFIXES, LabelNames, read_label_names
+from .part_names import SplitName, Structure, name_of, region_name, split_name, structure_named, telling_words
 from .vocabulary import load_vocabulary, meaning_of_name
 
-# The regions that one label covers together. Empty for a label that is to be ignored.
-type Structure = tuple[str, ...]
-
-type Labels = str | Mapping[Any, str] | None  # a scheme as the user gives it
+type Labels = str | Path | Mapping[Any, str] | None  # a scheme as the user gives it
 
 IGNORE = "ignore"
 ANY_OTHER = "*"  # stands in a scheme for every label that it does not list
-_MOST_LISTED = 30  # labels in one message
-_DEFAULT_NAMES = {"segment", "roi", "region", "structure", "curve"}  # what editors call a new outline
+TABLE = "@table"  # in a scheme's pairs, the key of the file that names the labels
 
 
 def scheme_names() -> list[str]:
@@ -33,66 +32,16 @@ def scheme_labels() -> dict[str, dict[str, str]]:
     return {name: dict(regions) for name, regions in load_vocabulary().schemes.items()}
 
 
-@cache
-def _structures_by_words(regions: tuple[str, ...]) -> dict[frozenset[str], Structure]:
-    """What can be named in an atlas that has these regions."""
-    names = {region: region for region in regions} | load_vocabulary().names
-    structures = {meaning_of_name(name): tuple(meaning.split("+")) for name, meaning in names.items()}
-    region_counts = Counter(meaning_of_name(region) for region in regions)
-    known = {}
-    for words, structure in structures.items():
-        is_in_atlas = set(structure) <= set(regions)
-        is_ambiguous = region_counts[words] > 1  # lobe_1 and lobe_2 read alike, so neither is known by its words
-        if words and is_in_atlas and not is_ambiguous:
-            known[words] = structure
-    return known
+class Meaning(NamedTuple):
+    """What a label is taken for."""
 
+    structure: Structure | None  # empty if it is passed over, and None if that is unclear
+    why: str = ""  # it is passed over, unclear, or taken for another part than its name says
 
-def region_name(text: str) -> str:
-    return re.sub(r"[\s_-]+", "_", text.strip().lower())
-
-
-def structure_named(name: str, anatomy: Anatomy) -> Structure | None:
-    """What a name such as "Left ventricle" means, or None if it means nothing in this atlas."""
-    as_regions = tuple(region_name(part) for part in name.split("+"))
-    if set(as_regions) <= set(anatomy.labelled_regions):
-        return as_regions
-    return _structures_by_words(anatomy.labelled_regions).get(meaning_of_name(name))
-
-
-def name_of(structure: Structure) -> str:
-    return "+".join(structure)
-
-
-def terminology_in(tags: str) -> str:
-    """The type and its modifier in a Slicer terminology entry, in words.
-
-    An entry reads `context~category~type~modifier~...`, and each code in it reads `scheme^value^meaning`.
-    """
-    from_entry = tags.partition("TerminologyEntry:")[2]
-    entry = from_entry.partition("|")[0]
-    type_and_modifier = entry.split("~")[2:4]
-    meanings = [code.rpartition("^")[2] for code in type_and_modifier]
-    return " ".join(meanings).strip()
-
-
-@dataclass(frozen=True)
-class Label:
-    """Something that a file outlines."""
-
-    names: tuple[str, ...]  # the most trusted first
-    value: int | None
-    size: str  # helps the user to tell what it is
-
-    @property
-    def is_named(self) -> bool:
-        """False for a name such as "Segment_3", which says nothing."""
-        if not self.names:
-            return False
-        return bool(meaning_of_name(self.names[0]) - _DEFAULT_NAMES)
-
-    def __str__(self) -> str:
-        return self.names[0] if self.names else str(self.value)
+    @classmethod
+    def stated(cls, structure: Structure | None) -> "Meaning":
+        """As a scheme or a name has it."""
+        return cls(structure, "the label scheme ignores it" if structure == () else "")
 
 
 @dataclass(frozen=True)
@@ -101,22 +50,29 @@ class Scheme:
 
     anatomy: Anatomy
     meanings: dict[str, Structure]
+    label_names: LabelNames = field(default_factory=dict)  # from a table
 
     @classmethod
-    def parse(cls, labels: Labels, anatomy: Anatomy) -> "Scheme":
-        """Accepts a built-in name, a list such as `1=la_blood,2=lv_wall`, both joined by a comma, or a mapping."""
-        pairs = pairs_in(labels) if isinstance(labels, str) else labels or {}
+    def parse(cls, labels: Labels, anatomy: Anatomy, folder: Path = Path()) -> "Scheme":
+        """Accepts a built-in name, a table's path from `folder`, a list such as `1=la_blood`, or a mapping."""
+        pairs = pairs_in(labels, folder)
+        label_names = names_in_table(pairs.pop(TABLE, None))
         meanings = {}
         for label, name in pairs.items():
             key = str(label).strip().lower()
             meanings[key] = _stated_structure(label, name, anatomy)
-        return cls(anatomy, meanings)
+        return cls(anatomy, meanings, label_names)
 
     def on(self, anatomy: Anatomy) -> "Scheme":
         """This scheme for an atlas with fewer regions. A label whose region is lacking there is ignored."""
         regions = set(anatomy.regions)
         meanings = {key: structure if set(structure) <= regions else () for key, structure in self.meanings.items()}
-        return Scheme(anatomy, meanings)
+        return replace(self, anatomy=anatomy, meanings=meanings)
+
+    @property
+    def numbers(self) -> list[int]:
+        """The label values that it gives a region."""
+        return [int(key) for key, structure in self.meanings.items() if key.isdecimal() and structure]
 
     def of_value(self, value: int) -> Structure | None:
         return self.meanings.get(str(value))
@@ -133,35 +89,63 @@ class Scheme:
                 return known
         return None
 
-    def meanings_of(self, labels: Sequence[Label]) -> list[Structure | None]:
-        """The structure of each of one file's labels; None where that is unclear.
+    def split(self, name: str) -> SplitName | None:
+        """A name that has a part's among other words, as "p1_LV_smoothed" does."""
+        return split_name(name, self._names_a_part)
+
+    def _names_a_part(self, text: str) -> bool:
+        """A number is taken for a subject's, unless it is within a name that the user stated."""
+        if text.lower() in self.meanings and not text.isdigit():
+            return True
+        return not re.search(r"\d", text) and bool(self.of_names(text))
+
+    def meanings_of(self, labels: Sequence[Label]) -> list[Meaning]:
+        """What each of one subject's labels is taken for.
 
         Beside names that mean something, other names are other organs. A bare number could be anything.
         """
-        by_name = [self.of_names(*label.names) for label in labels]
-        some_name_is_known = any(by_name)
+        by_name = self._by_name(labels)
+        some_name_is_known = any(meaning and meaning.structure for meaning in by_name)
         meanings = []
         for label, meaning in zip(labels, by_name, strict=True):
             if meaning is None and some_name_is_known and label.is_named:
-                meaning = ()
-            if meaning is None and label.value is not None:
-                meaning = self.of_value(label.value)
+                meaning = Meaning((), "the heart as a whole" if label.names_whole_heart else "no part of the atlas")
             if meaning is None:
-                meaning = self.meanings.get(ANY_OTHER)
+                by_value = None if label.value is None else self.of_value(label.value)
+                meaning = Meaning.stated(self.meanings.get(ANY_OTHER) if by_value is None else by_value)
             meanings.append(meaning)
         return meanings
 
-    def resolve(self, labels: Sequence[Label]) -> list[Structure]:
-        """Like `meanings_of`, but labels that are unclear are refused with a list of them."""
-        if not labels:
-            raise InputError("it outlines nothing. Check that it was saved with its contents.")
-        meanings = self.meanings_of(labels)
-        unclear = [label for label, meaning in zip(labels, meanings, strict=True) if meaning is None]
-        if unclear:
-            raise _unclear(unclear, self.anatomy)
-        if not any(meanings):
-            raise _unclear(labels, self.anatomy)
-        return [meaning or () for meaning in meanings]
+    def _by_name(self, labels: Sequence[Label]) -> list[Meaning | None]:
+        """A name that is just a part's comes before one that has further words, such as "LV_old"."""
+        plain = [self.of_names(*label.names) for label in labels]
+        meanings = [None if structure is None else Meaning.stated(structure) for structure in plain]
+        if ANY_OTHER in self.meanings:
+            return meanings
+
+        splits: dict[int, SplitName] = {}
+        variants = defaultdict[frozenset[str], set[str]](set)  # by a part's name, the words that come with it
+        for index, label in enumerate(labels):
+            split = self.split(label.names[0]) if plain[index] is None and label.names else None
+            if split and split.part.lower() != "wall":  # many organs have one
+                splits[index] = split
+                variants[meaning_of_name(split.part)].add(telling_words(f"{split.before} {split.after}").lower())
+        for index, split in splits.items():
+            structure = self.of_names(split.part) or ()
+            if structure and structure in plain:
+                meanings[index] = Meaning((), f"{labels[plain.index(structure)]} is the plainer name of that part")
+            elif self.anatomy.shows_a_chamber(structure) and len(variants[meaning_of_name(split.part)]) > 1:
+                meanings[index] = Meaning(None, f"one of several that could be {name_of(structure)}")
+            else:
+                meanings[index] = Meaning.stated(structure)
+        return meanings
+
+
+def names_in_table(file: str | None) -> LabelNames:
+    if file is None:
+        return {}
+    with blaming(Path(file).name):
+        return read_label_names(Path(file))
 
 
 def _stated_structure(label: object, name: str, anatomy: Anatomy) -> Structure:
@@ -188,12 +172,19 @@ def _region_suggestion(name: str, anatomy: Anatomy) -> str:
     return ""
 
 
-def pairs_in(text: str) -> dict[str, str]:
-    """A scheme's text as a mapping from label to the name of a region. Stated pairs amend a built-in scheme."""
+def pairs_in(labels: Labels, folder: Path = Path()) -> dict[Any, str]:
+    """A scheme as a mapping from label to the name of a region. Stated pairs amend a built-in scheme or a table."""
+    if isinstance(labels, Path):
+        return {TABLE: str((folder / labels).absolute())}
+    if not isinstance(labels, str):
+        return dict(labels or {})
     built_in: dict[str, str] = {}
     stated: dict[str, str] = {}
-    for item in re.split("[,;]", text):
+    for item in re.split("[,;]", labels):
         if not item.strip():
+            continue
+        if item.strip().lower().endswith(TABLE_SUFFIXES):
+            built_in |= pairs_in(Path(item.strip()), folder)
             continue
         if "=" not in item:
             built_in |= _built_in_scheme(item.strip())
@@ -216,21 +207,11 @@ def _built_in_scheme(name: str) -> dict[str, str]:
             return regions
     hint = suggestion(spelling, scheme_names())
     known = ", ".join(scheme_names())
-    raise InputError(f"'{name}' is not a label scheme.{hint} Use one of {known}, or a list such as 1=la_blood.")
+    raise InputError(
+        f"'{name}' is not a label scheme.{hint} Use one of {known}, a list such as 1=la_blood, or a colour table."
+    )
 
 
 def _squeezed(name: str) -> str:
     """Only the letters and digits, in lower case, so that "MM-WHS" is "mmwhs"."""
     return re.sub(r"\W|_", "", name.lower())
-
-
-def _unclear(labels: Sequence[Label], anatomy: Anatomy) -> InputError:
-    listed = ", ".join(f"{label} ({label.size})" for label in labels[:_MOST_LISTED])
-    if len(labels) > _MOST_LISTED:
-        listed += f" and {len(labels) - _MOST_LISTED} more"
-    remedy = f"Name a label scheme ({', '.join(scheme_names())}) or give" if anatomy.is_heart else "Give"
-    example = next(iter(anatomy.chambers.values()), anatomy.regions[1])
-    return InputError(
-        f"it is unclear which part these labels are: {listed}. "
-        f"{remedy} a list such as {labels[0]}={example},{ANY_OTHER}={IGNORE}."
-    )

@@ -9,12 +9,11 @@ from scipy import ndimage
 from ..geometry.grid import Grid
 from ..runtime.arrays import Indices, Mask, Matrix, Points, Voxels
 from ..runtime.errors import InputError
-from .schemes import Structure
+from .part_names import Structure
 
 Box = tuple[slice, ...]
 
 _SPECK_SHARE = 0.05  # of a structure's largest piece
-_STRAY_SHARE = 0.003  # of the largest structure: a whole label this small is a slip of the brush
 _CUT_SHARE = 0.35  # an end this wide, against the widest section, is a cut and not a tip
 _THICK_RATIO = 2.4  # slices are thick if they are this many times the median spacing apart
 _THICK_MM = 3.0  # and at least this far
@@ -31,11 +30,6 @@ class Patch:
     box: Box
     mask: Voxels
 
-    @classmethod
-    def whole(cls, structure: Structure, mask: Voxels) -> "Patch":
-        box = tuple(slice(0, size) for size in mask.shape)
-        return cls(structure, box, mask)
-
 
 @dataclass(frozen=True, eq=False)
 class Segmentation:
@@ -43,6 +37,7 @@ class Segmentation:
     masks: dict[Structure, Voxels]
     cut_ends: Matrix  # (3, 2) whether the anatomy may go on past the low and the high end of each axis
     empty_ends: tuple[bool, bool] = (False, False)  # whether a stack's image has a slice without labels past each end
+    has_blank_header: bool = False  # whether its image had the spacing and the origin of a bare array
 
     @classmethod
     def of(cls, patches: Iterable[Patch], grid: Grid) -> "Segmentation":
@@ -111,13 +106,10 @@ def nested_box(outer: Iterable[slice], inner: Box) -> Box:
 
 
 def _cleaned(patches: Iterable[Patch]) -> list[Patch]:
-    """The patches without their specks, and without those that are themselves a slip of the brush."""
     cleaned = [_without_specks(patch) for patch in patches if patch.mask.any()]
     if not cleaned:
         raise InputError("its parts enclose nothing. Check that it was saved with its contents.")
-    sizes = [np.count_nonzero(patch.mask) for patch in cleaned]
-    least_size = _STRAY_SHARE * max(sizes)
-    return [patch for patch, size in zip(cleaned, sizes, strict=True) if size >= least_size]
+    return cleaned
 
 
 def _without_specks(patch: Patch) -> Patch:
@@ -127,11 +119,11 @@ def _without_specks(patch: Patch) -> Patch:
         sizes = np.bincount(pieces[mask], minlength=1)
         is_kept = sizes >= _SPECK_SHARE * sizes.max()
         mask = is_kept[pieces]
-    tight = _tight_box(mask)
+    tight = tight_box(mask)
     return Patch(patch.structure, nested_box(patch.box, tight), mask[tight])
 
 
-def _tight_box(mask: Voxels) -> Box:
+def tight_box(mask: Voxels) -> Box:
     spans = []
     for axis in range(3):
         used = np.flatnonzero(mask.any(axis=_other_axes(axis)))

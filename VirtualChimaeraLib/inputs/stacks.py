@@ -1,73 +1,89 @@
 """Filling a stack of closed outlines, as a structure set holds them, into masks."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ..geometry.grid import Grid
-from ..runtime.arrays import Matrix, Points, Voxels
-from .contours import Contour, Planes, checked_radius, planes_of
-from .evidence import NO_SLICE
-from .segmentation import Patch, Segmentation
+from ..runtime.arrays import Matrix, Points
+from .account import Account, Entry
+from .contours import Contour, checked_radius, planes_of
+from .evidence import Evidence
+from .filled import Filled, evidence_of_filled
+from .slices import Levels, stacked
 
 _LEAST_SLICES = 3
 _PARALLEL_COSINE = 0.9999  # planes within about 0.8° of each other are parallel
-_MOST_UNEVENNESS = 0.1  # of the spacing: how far an outline may lie from its evenly spaced slice
+_MOST_WARP = 0.2  # of the spacing: how far an outline may leave its slice
+_THICKEST_BRIDGED_MM = 5.0  # uneven or skipped slices that lie farther apart say too little about what is between
 _PIXELS_ACROSS = 300  # along the longer side of the outlines' extent
+_MOST_LEVELS = 2000
 _MARGIN_VOXELS = 2  # on every side, so that no mask seems cut off by the grid
 
 
-def filled_stack(outlines: Sequence[Contour]) -> Segmentation | None:
-    """Closed outlines as masks, if they lie on every one of some evenly spaced, parallel slices."""
-    planes = planes_of(outlines, checked_radius(outlines))
-    if not _are_parallel(planes):
+class Outline(NamedTuple):
+    entry: Entry
+    points: Points
+    is_closed: bool
+
+
+def evidence_of_stack(outlines: Sequence[Outline], account: Account) -> Evidence | None:
+    """Closed outlines as masks, if they lie on parallel slices that leave no wide gaps."""
+    axes = _axes_of(outlines)
+    if axes is None:
         return None
-    grid, outlines_in_voxels = _on_a_grid(outlines, planes)
-    heights = np.array([points[:, 2].mean() for points in outlines_in_voxels])
-    if np.abs(heights - heights.round()).max() > _MOST_UNEVENNESS:
-        return None
-
-    slices = heights.round().astype(int)
-    masks = {outline.structure: np.zeros(grid.shape, bool) for outline in outlines}
-    for outline, points, index in zip(outlines, outlines_in_voxels, slices, strict=True):
-        area = _polygon_mask(points[:, :2], grid.shape[:2])
-        masks[outline.structure][:, :, index] ^= area  # so an outline inside another is a hole
-    if any(_skips_slices(mask) for mask in masks.values()):
-        return None
-    patches = [Patch.whole(structure, mask) for structure, mask in masks.items()]
-    return Segmentation.of(patches, grid)
-
-
-def _are_parallel(planes: Planes) -> bool:
-    if len(planes.normals) < _LEAST_SLICES or NO_SLICE in planes.of_contours:
-        return False
-    cosines = np.abs(planes.normals @ planes.normals[0])
-    return bool(cosines.min() >= _PARALLEL_COSINE)
-
-
-def _on_a_grid(outlines: Sequence[Contour], planes: Planes) -> tuple[Grid, list[Points]]:
-    """A grid with a slice for each plane, and each outline's points in its voxels."""
-    _, _, basis = np.linalg.svd(planes.normals[:1])
-    axes = basis[::-1]  # two rows that lie in the planes, and then their normal
     turned_outlines = [outline.points @ axes.T for outline in outlines]
-    turned_points = np.concatenate(turned_outlines)
-    low = turned_points.min(axis=0)
-    extent_mm = turned_points.max(axis=0) - low
+    heights_mm = np.array([points[:, 2].mean() for points in turned_outlines]).round(1)
+    levels = Levels.through(heights_mm)
+    if levels is None or levels.number > _MOST_LEVELS:
+        return None
+    if max(np.ptp(points[:, 2]) for points in turned_outlines) > 2 * _MOST_WARP * levels.step_mm:
+        return None
 
-    pixel_mm = extent_mm[:2].max() / _PIXELS_ACROSS
-    slice_mm = extent_mm[2] / (len(planes.normals) - 1)
-    spacing_mm = np.array([pixel_mm, pixel_mm, slice_mm])
-    spare_voxels = 2 * _MARGIN_VOXELS + 1.5  # one more voxel than there are steps, and a half to round
-    shape = (extent_mm / spacing_mm + spare_voxels).astype(int)
-    origin = (low - _MARGIN_VOXELS * spacing_mm) @ axes
-    grid = Grid(tuple(shape.tolist()), origin, steps=axes * spacing_mm[:, None])
-    return grid, [(points - low) / spacing_mm + _MARGIN_VOXELS for points in turned_outlines]
+    grid = _grid_around(np.concatenate(turned_outlines), levels)
+    areas_by_entry = defaultdict[Entry, dict[float, Matrix]](dict)
+    for outline, points, height_mm in zip(outlines, turned_outlines, heights_mm, strict=True):
+        area = _polygon_mask(grid.to_indices(points)[:, :2], grid.shape[:2])
+        areas = areas_by_entry[outline.entry]
+        areas[height_mm] = areas.get(height_mm, False) ^ area  # so an outline inside another is a hole
+    if any(_leaves_wide_gaps(sorted(areas), levels) for areas in areas_by_entry.values()):
+        return None
+
+    margin = [(0, 0), (0, 0), (_MARGIN_VOXELS, _MARGIN_VOXELS)]
+    filled = [Filled.of(entry, np.pad(stacked(areas, levels), margin)) for entry, areas in areas_by_entry.items()]
+    return evidence_of_filled(filled, Grid(grid.shape, grid.origin @ axes, grid.steps @ axes), account)
 
 
-def _skips_slices(mask: Voxels) -> bool:
-    """Whether the structure is outlined on one slice only, or mostly not on neighbouring ones."""
-    used = np.flatnonzero(mask.any(axis=(0, 1)))
-    return len(used) < 2 or bool(np.median(np.diff(used)) > 1)
+def _axes_of(outlines: Sequence[Outline]) -> Matrix | None:
+    """Two rows that lie in the outlines' planes, and then their normal. None unless those planes are parallel."""
+    contours = [Contour(outline.entry.structure, outline.points) for outline in outlines]
+    normals = planes_of(contours, checked_radius(contours)).normals
+    if len(normals) < _LEAST_SLICES or np.abs(normals @ normals[0]).min() < _PARALLEL_COSINE:
+        return None
+    _, _, basis = np.linalg.svd(normals[:1])
+    return basis[::-1]
+
+
+def _grid_around(turned_points: Points, levels: Levels) -> Grid:
+    low = turned_points[:, :2].min(axis=0)
+    extent_mm = turned_points[:, :2].max(axis=0) - low
+    pixel_mm = extent_mm.max() / _PIXELS_ACROSS
+    spacing_mm = np.array([pixel_mm, pixel_mm, levels.step_mm])
+    counts = np.array([*(extent_mm / pixel_mm + 1.5), levels.number], int)  # one more than the steps, rounded
+    shape = counts + 2 * _MARGIN_VOXELS
+    origin = np.array([*low, levels.first_mm]) - _MARGIN_VOXELS * spacing_mm
+    return Grid(tuple(shape.tolist()), origin, np.diag(spacing_mm))
+
+
+def _leaves_wide_gaps(heights_mm: list[float], levels: Levels) -> bool:
+    """Whether one label is outlined on uneven slices, or mostly not on neighbouring ones, and those are far apart."""
+    gaps_mm = np.diff(heights_mm)
+    if not len(gaps_mm):
+        return False
+    is_even = levels.is_exact and np.median(gaps_mm) < 1.5 * levels.step_mm
+    return not is_even and bool(np.quantile(gaps_mm, 0.75) > _THICKEST_BRIDGED_MM)
 
 
 def _polygon_mask(corners: Matrix, shape: tuple[int, ...]) -> Matrix:

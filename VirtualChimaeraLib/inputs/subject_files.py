@@ -10,13 +10,15 @@ from .fingerprints import DIGEST_DIGITS
 from .kinds import data_files_of
 from .schemes import Scheme
 
+type Files = dict[Path, str]  # each with the name of the part that its file name gives, or ""
+
 _TOKEN_DIGITS = 12  # hexadecimal digits that are kept of the hash of a path
 
 
 @dataclass(frozen=True)
 class SubjectFiles:
     id: str
-    files: dict[Path, str]  # each with the name of the part that its file name gives, or ""
+    files: Files
     scheme: Scheme
     source: str  # subjects of one source are taken to be stored the same way round
     covariates: Covariates = field(default_factory=dict)
@@ -44,6 +46,8 @@ class SubjectFiles:
         veins = {(lid,) for lid in self.scheme.anatomy.openings}
         meanings = {key: () if structure in veins else structure for key, structure in self.scheme.meanings.items()}
         digest = hashlib.sha256(repr(sorted(meanings.items())).encode())
+        if self.scheme.label_names and not self.scheme.numbers:  # a table beside a scheme is seldom needed
+            digest.update(repr(sorted(self.scheme.label_names.items())).encode())
         try:
             for path, part in self.files.items():
                 if len(self.files) > 1 and self.scheme.of_names(part) in veins:

@@ -1,85 +1,37 @@
-"""Surface files, one structure each, and meshes whose regions are named."""
+"""Surfaces as evidence: closed ones are filled, and open ones count as points on a boundary."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from vtkmodules.vtkCommonDataModel import vtkPolyData
-from vtkmodules.vtkFiltersCore import vtkTriangleFilter
-from vtkmodules.vtkIOGeometry import vtkOBJReader, vtkSTLReader
-from vtkmodules.vtkIOLegacy import vtkPolyDataReader
-from vtkmodules.vtkIOPLY import vtkPLYReader
-from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
-from ..geometry.grid import RAS_TO_LPS, Grid
+from ..geometry.grid import Grid
 from ..geometry.mesh import area_vectors, count_edges, directed_edges
-from ..geometry.polydata import from_polydata, read_with, strings_of
 from ..geometry.rasterise import enclosed
 from ..geometry.similarity import radius_of
-from ..geometry.vtk_xml import SPACE_FIELD
 from ..runtime.arrays import Points, Triangles
 from ..runtime.errors import InputError
+from .account import Account, Entry
 from .contours import Contour, evidence_of_contours
 from .evidence import Evidence
-from .kinds import first_bytes
-from .schemes import Structure
-from .segmentation import Patch, Segmentation
+from .filled import Filled, evidence_of_filled
 
-READERS = {
-    ".vtp": vtkXMLPolyDataReader,
-    ".vtk": vtkPolyDataReader,
-    ".stl": vtkSTLReader,
-    ".ply": vtkPLYReader,
-    ".obj": vtkOBJReader,
-}
-_HEADER_BYTES = 1024  # searched for the name of the file's space
 _VOXELS_ACROSS = 180  # along the longest side of the grid on which closed surfaces are filled
 _MARGIN_VOXELS = 2  # around that grid, so that no surface seems cut off
 _LEAST_HOLE = 0.04  # of the subject's radius; a smaller one is a flaw of the mesh
 _POINTS_ON_OPEN_SURFACE = 20_000
 
 
-@dataclass(frozen=True, eq=False)
-class Surface:
-    structure: Structure
+class Surface(NamedTuple):
+    entry: Entry
     points: Points
     triangles: Triangles
 
 
-def read_surface(path: Path) -> tuple[vtkPolyData, Points, Triangles]:
-    """The file's contents, and its points in LPS with their triangles."""
-    reader = READERS[path.suffix.lower()]()
-    triangulate = vtkTriangleFilter()
-    triangulate.SetInputData(read_with(reader, path))
-    triangulate.Update()
-    polydata = triangulate.GetOutput()
-    points, triangles = from_polydata(polydata)
-    if not _is_sound(points, triangles):
-        raise InputError("its points or triangles are damaged. Export it again.")
-    to_lps = RAS_TO_LPS if _space_of(polydata, path) == "RAS" else 1.0
-    return polydata, points * to_lps, triangles
-
-
-def _is_sound(points: Points, triangles: Triangles) -> bool:
-    if not len(triangles) or not np.isfinite(points).all():
-        return False
-    return bool(triangles.min() >= 0 and triangles.max() < len(points))
-
-
-def _space_of(polydata: vtkPolyData, path: Path) -> str:
-    """Slicer names the space in a field or in the file's header. As there, a file that names none is LPS."""
-    in_field = strings_of(polydata, SPACE_FIELD)
-    if in_field:
-        return in_field[0]
-    in_header = re.search(rb"SPACE=(RAS|LPS)", first_bytes(path, _HEADER_BYTES))
-    return in_header[1].decode() if in_header else "LPS"
-
-
-def evidence_of_surfaces(surfaces: Sequence[Surface]) -> Evidence:
+def evidence_of_surfaces(surfaces: Sequence[Surface], account: Account) -> Evidence:
     """Closed surfaces are filled, whichever way they face. If any is open, all count as points on a boundary."""
     used_points = np.concatenate([surface.points[np.unique(surface.triangles)] for surface in surfaces])
     for surface in surfaces:
@@ -90,21 +42,15 @@ def evidence_of_surfaces(surfaces: Sequence[Surface]) -> Evidence:
         rims += _rims_of(surface)
     if rims:
         return _evidence_of_open(surfaces, rims, radius_of(used_points))
-    return _evidence_of_closed(surfaces, used_points)
 
-
-def _evidence_of_closed(surfaces: Sequence[Surface], used_points: Points) -> Evidence:
     spacing_mm = float(np.ptp(used_points, axis=0).max()) / _VOXELS_ACROSS
     grid = Grid.around(used_points, spacing_mm, margin_mm=_MARGIN_VOXELS * spacing_mm)
-    patches = []
-    for surface in surfaces:
-        mask = enclosed(surface.points, surface.triangles, grid)
-        patches.append(Patch.whole(surface.structure, mask))
-    return Evidence.of_masks(Segmentation.of(patches, grid))
+    filled = [Filled.of(entry, enclosed(points, triangles, grid)) for entry, points, triangles in surfaces]
+    return evidence_of_filled(filled, grid, account)
 
 
 def _evidence_of_open(surfaces: Sequence[Surface], rims: list[Contour], radius: float) -> Evidence:
-    clouds = [Contour(surface.structure, _scattered(surface)) for surface in surfaces]
+    clouds = [Contour(surface.entry.structure, _scattered(surface)) for surface in surfaces]
     evidence = evidence_of_contours(clouds)
     holes = []
     for rim in rims:
@@ -130,7 +76,7 @@ def _rims_of(surface: Surface) -> list[Contour]:
     on_rims = np.unique(rim_edges)
     on_rims = on_rims[rim_of_point[on_rims].argsort(kind="stable")]
     rim_starts = np.flatnonzero(np.diff(rim_of_point[on_rims])) + 1
-    return [Contour(surface.structure, rim) for rim in np.split(points[on_rims], rim_starts)]
+    return [Contour(surface.entry.structure, rim) for rim in np.split(points[on_rims], rim_starts)]
 
 
 def _scattered(surface: Surface) -> Points:

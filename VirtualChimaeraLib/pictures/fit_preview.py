@@ -13,7 +13,7 @@ from ..anatomy.description import Anatomy
 from ..geometry.grid import Grid
 from ..geometry.mesh import RegionMesh, plane_cut, unit
 from ..inputs.evidence import NO_SLICE, Evidence
-from ..inputs.schemes import Structure
+from ..inputs.part_names import Structure
 from ..inputs.segmentation import Segmentation
 from ..runtime.arrays import Array, Matrix, Point, Points
 from .shaded import sheet, to_image

@@ -18,13 +18,15 @@ from .orientation import (
     Ballot,
     coarse_fits,
     cost_within,
+    is_mere_glimpse,
     mirror_evidence,
     of_handedness,
     pooled_convention,
     right_way_up,
 )
 from .review import REVIEW_DISTANCE, Review
-from .screening import check_evidence, check_size
+from .rivals import likelier_labels
+from .screening import check_size, screen
 from .stages import FINE
 from .verdicts import Convention, Status
 
@@ -56,7 +58,7 @@ def fit_evidence(atlas: Atlas, evidence: Evidence, convention: Convention | None
     `convention` is what the subject's source is known to do. Without it, the subject speaks for itself.
     """
     landmarks = Landmarks(atlas, evidence)
-    check_evidence(atlas, landmarks.bodies)
+    doubts = screen(atlas, landmarks.bodies)
     start = _best_coarse_fit(atlas, landmarks, convention)
 
     deformation = start.deformation
@@ -66,7 +68,7 @@ def fit_evidence(atlas: Atlas, evidence: Evidence, convention: Convention | None
     points = _made_valid(atlas, in_subject_space, mirrored=start.mirrored, plausible=True)
 
     unjudged = Fit(points, observed=np.zeros(0), mirrored=start.mirrored)
-    review = Review(atlas, deformation, unjudged.mesh(atlas), start.doubts)
+    review = Review(atlas, deformation, unjudged.mesh(atlas), [*doubts, *start.doubts])
     return replace(
         unjudged,
         observed=review.observed(points),
@@ -103,6 +105,10 @@ class _Start:
 
 def _best_coarse_fit(atlas: Atlas, landmarks: Landmarks, convention: Convention | None) -> _Start:
     deformations = coarse_fits(atlas, landmarks, convention)
+    is_glimpse = is_mere_glimpse(deformations)
+    if convention is None and is_glimpse:
+        convention = Convention(mirrored=False, rotation=None, basis="header")
+        deformations = coarse_fits(atlas, landmarks, convention)
     guesses = list(deformations)
     if convention is None:
         convention = pooled_convention([Ballot.of(atlas, landmarks.bodies, guesses)])
@@ -111,7 +117,7 @@ def _best_coarse_fit(atlas: Atlas, landmarks: Landmarks, convention: Convention 
     mirrored = convention.mirrored
     for_mirroring = mirror_evidence(guesses)
     against_source = -for_mirroring if mirrored else for_mirroring
-    if against_source > DECISIVE:
+    if against_source > DECISIVE and not is_glimpse:
         mirrored = not mirrored
         doubts.append("it is a mirror image of the others in its source (situs inversus, or a flipped header)")
 
@@ -126,6 +132,9 @@ def _best_coarse_fit(atlas: Atlas, landmarks: Landmarks, convention: Convention 
     deformation = deformations[chosen]
     if deformation.misfit > _REVIEW_MISFIT:
         doubts.append("its parts are not shaped or arranged like the atlas's")
+    least_misfit = min(fit.misfit for fit in deformations.values())
+    if not is_glimpse and (doubt := likelier_labels(atlas, landmarks, least_misfit)):
+        doubts.append(doubt)
     return _Start(deformation, mirrored, doubts)
 
 

@@ -10,7 +10,7 @@ from ..anatomy.mouths import mouths_of
 from ..geometry.similarity import Similarity, radius_of
 from ..inputs.branches import Branches
 from ..inputs.evidence import Evidence
-from ..inputs.schemes import Structure
+from ..inputs.part_names import Structure
 from ..inputs.segmentation import Segmentation
 from ..runtime.arrays import Points
 from ..runtime.errors import InputError
@@ -35,7 +35,7 @@ class Landmarks:
 
     def __init__(self, atlas: Atlas, evidence: Evidence) -> None:
         self._atlas = atlas
-        points_by_structure = _points_by_structure(evidence)
+        points_by_structure = {structure: evidence.points_of(structure) for structure in evidence.structures}
         self._hinges: dict[str, Points] = {}
         if evidence.segmentation is None:
             self._hinges = self._hinges_among(points_by_structure)
@@ -170,10 +170,3 @@ class Landmarks:
 
     def _has_veins(self, structure: Structure) -> bool:
         return any((mouth.pool,) == structure and not mouth.is_valve for mouth in mouths_of(self._atlas))
-
-
-def _points_by_structure(evidence: Evidence) -> dict[Structure, Points]:
-    samples = evidence.samples
-    return {
-        structure: samples.points[samples.structure == index] for index, structure in enumerate(evidence.structures)
-    }

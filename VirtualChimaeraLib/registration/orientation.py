@@ -1,6 +1,6 @@
 """Which way round a subject is, and what the subjects of one source say together."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +22,7 @@ _CLEARLY_BETTER = 1.1  # the factor by which a pose must win, if its handedness 
 _MOST_CONTENDERS = 4  # of each handedness
 _SAME_POSE_DEG = 35  # rotations that differ by less count as one way of lying
 _LEAST_MISFIT = 1e-6  # keeps the logarithm of a perfect fit finite
+_LEAST_IN_VIEW = 0.4  # of the labelled structures' boundaries, for a subject to have a vote
 _LEAST_VOTERS = 4  # fewer subjects must give as much evidence as this many, for a vote to end early
 _CHANCE_SUPPORT = 2  # so many subjects may lie alike by chance, so a shared pose needs more
 
@@ -83,6 +84,18 @@ def coarse_fits(atlas: Atlas, landmarks: Landmarks, convention: Convention | Non
         ostia_cost = _OSTIA_WEIGHT * landmarks.misfit(fit.points, fit.pose)
         fits[Guess(surface_cost + ostia_cost, fit.pose.rotation)] = fit
     return fits
+
+
+def is_mere_glimpse(fits: Mapping[Guess, Deformation]) -> bool:
+    """Whether the image ends so soon that the shape of what it shows says nothing of its handedness."""
+    best = fits[min(fits, key=lambda guess: guess.cost)]
+    segmentation = best.evidence.segmentation
+    if segmentation is None:
+        return False
+    sites = best.sites
+    is_compact = sites.compact[sites.structure]
+    site_points = best.pose.inverse()(best.points[sites.vertex[is_compact]])
+    return bool(np.average(segmentation.sees(site_points), weights=sites.areas[is_compact]) < _LEAST_IN_VIEW)
 
 
 def _contending_poses(atlas: Atlas, landmarks: Landmarks, convention: Convention | None) -> list[Similarity]:

@@ -10,7 +10,7 @@ from ..anatomy.description import Anatomy
 from ..geometry.mesh import RegionMesh
 from ..geometry.rasterise import rasterise
 from ..inputs.evidence import NO_SLICE, Evidence
-from ..inputs.schemes import name_of
+from ..inputs.part_names import name_of
 from ..inputs.segmentation import Segmentation
 from ..runtime.arrays import Mask, Points, Values
 from .matching import features, tree_of

@@ -7,11 +7,12 @@ import numpy as np
 from ..anatomy.atlas import Atlas
 from ..anatomy.mouths import mouths_of
 from ..geometry.mesh import MM3_PER_ML, RegionMesh
+from ..inputs.part_names import name_of
 from ..inputs.segmentation import Segmentation
 from ..runtime.arrays import Mask, Points, Values
 from .connections import misconnected
 from .deformable import Deformation
-from .quality import distances_mm, labelled_figures, observed_vertices, overlaps
+from .quality import Overlaps, distances_mm, labelled_figures, observed_vertices, overlaps
 from .verdicts import Status
 
 REVIEW_DISTANCE = 0.05  # of the fit's radius
@@ -20,6 +21,9 @@ _REVIEW_WALL_DICE = 0.7  # walls are thin, so the same error costs them more
 _FAILED_DICE = 0.5  # of any structure
 _REVIEW_EXTRAPOLATED = 1 / 3  # of a chamber's volume, out of view
 _REVIEW_SHRINKAGE = 0.15  # of a chamber's usual volume, in an organ of this size
+_REVIEW_STRETCH = 1.6  # the greatest over the least, against the atlas
+_REVIEW_LONE_STRETCH = 1.8  # one chamber varies more
+_SLIVER = 0.1  # of a structure's volume: with less in view, it does not decide the status
 _FEW_SAMPLES = 20  # a structure with no more than these is not judged by its distance
 _THICKEST_SLICE = 0.09  # of the fit's radius: thicker slices do not show where an annulus is
 
@@ -85,6 +89,7 @@ class Review:
         else:
             self._compare_with_labels(self._evidence.segmentation)
         self._judge_chamber_sizes()
+        self._judge_proportions()
 
         if len(self._evidence.slice_normals):
             self.figures["largest_slice_shift_mm"] = float(np.linalg.norm(shifts, axis=1).max())
@@ -99,13 +104,25 @@ class Review:
         anatomy = self._atlas.anatomy
         shifts = self._deformation.slice_shifts[:-1]  # the last row belongs to no slice
         overlap = overlaps(self._mesh, segmentation.shifted(shifts), anatomy)
-        self._judge_dice(overlap.dice)
+        self._judge_dice(self._telling(overlap, segmentation))
         self._judge_vessels(overlap.within)
 
         with_branches = self._deformation.landmarks.surfaces.segmentation or segmentation
         self.figures |= labelled_figures(with_branches, anatomy)
         self._judge_extrapolation(segmentation, overlap.in_view_ml)
         self.reasons += misconnected(self._atlas, segmentation, self._size)
+
+    def _telling(self, overlap: Overlaps, segmentation: Segmentation) -> dict[str, float]:
+        """The Dice of all but valves, which are drawn in many ways, and slivers of parts that lie out of view."""
+        telling = {}
+        for structure, mask in segmentation.masks.items():
+            name = name_of(structure)
+            labelled_ml = np.count_nonzero(mask) * segmentation.grid.voxel_ml
+            whole_ml = sum(self._volumes_ml[region] for region in structure)
+            is_sliver = max(labelled_ml, overlap.in_view_ml[name]) < _SLIVER * whole_ml
+            if name in overlap.dice and not is_sliver and name not in self._atlas.anatomy.valves:
+                telling[name] = overlap.dice[name]
+        return telling or overlap.dice
 
     def _judge_dice(self, dice_by_structure: dict[str, float]) -> None:
         self.figures["dice"] = float(np.mean(list(dice_by_structure.values())))
@@ -127,7 +144,7 @@ class Review:
     def _judge_extrapolation(self, segmentation: Segmentation, in_view_ml: dict[str, float]) -> None:
         """Note the share of each labelled chamber that lies out of view, and object if too much is a guess."""
         is_cut = segmentation.cut_ends.any()
-        pools = []
+        pools: list[str] = []
         shares = []
         for part, pool in self._atlas.anatomy.chambers.items():
             if pool not in in_view_ml:
@@ -136,8 +153,9 @@ class Review:
             if is_cut:
                 share = max(float(1 - in_view_ml[pool] / self._volumes_ml[pool]), 0.0)
             self.figures[f"{part}_extrapolated_share"] = share
-            pools.append(pool)
-            shares.append(share)
+            if share < 1 - _SLIVER or not pools:
+                pools.append(pool)
+                shares.append(share)
         if not pools:
             return
 
@@ -150,6 +168,22 @@ class Review:
             worst_share = shares[0]
         if worst_share > _REVIEW_EXTRAPOLATED:
             self.reasons.append(f"{worst_share:.0%} of {worst_name} lies beyond the labels, and is a guess")
+
+    def _judge_proportions(self) -> None:
+        """A wrong spacing along one axis stretches a heart, and the atlas follows it with a good Dice."""
+        sites = self._deformation.sites
+        if not self._atlas.anatomy.is_heart or sites.is_vessel.all():
+            return
+        vertices = sites.vertex[sites.compact[sites.structure]]
+        usual = self._atlas.mesh.points[vertices]
+        fitted = self._mesh.points[vertices]
+        linear_map = np.linalg.lstsq(usual - usual.mean(axis=0), fitted - fitted.mean(axis=0), rcond=None)[0]
+        greatest, _, least = np.linalg.svd(linear_map, compute_uv=False)
+        limit = _REVIEW_LONE_STRETCH if sites.compact.sum() == 1 else _REVIEW_STRETCH
+        if greatest / least > limit:
+            self.reasons.append(
+                f"it is stretched {greatest / least:.1f} times as much one way as another. Check its slice spacing"
+            )
 
     def _judge_chamber_sizes(self) -> None:
         for pool in self._atlas.anatomy.chambers.values():

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from ..anatomy.atlas import Atlas
 from ..geometry.mesh import area_vectors, unit
 from ..geometry.smooth import farthest_points
-from ..inputs.schemes import Structure
+from ..inputs.part_names import Structure
 from ..runtime.arrays import Indices, Mask, Points
 
 _NEAR_LID = 0.2  # of the atlas's radius

@@ -87,7 +87,8 @@ def _first_that_fits(kinds: tuple[Any, ...], data: Json, place: str, strict: boo
 def _sequence(origin: Any, arguments: tuple[Any, ...], data: Json, place: str, strict: bool) -> Any:
     if not isinstance(data, list | tuple):
         raise MalformedError(place, "must be a list")
-    kinds = arguments if origin is tuple else arguments * len(data)
+    is_fixed = origin is tuple and arguments[-1] is not ...
+    kinds = arguments if is_fixed else arguments[:1] * len(data)
     if len(kinds) != len(data):
         raise MalformedError(place, f"must have {len(kinds)} entries")
     return origin(_converted(kind, item, place, strict) for kind, item in zip(kinds, data, strict=True))

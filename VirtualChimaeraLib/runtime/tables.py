@@ -12,6 +12,7 @@ from unicodedata import normalize
 
 from .errors import InputError
 from .files import replacing
+from .workbooks import sheets_of
 
 MOST_TEXT_BYTES = 2**27
 _DELIMITERS = ",\t;|"  # in the order in which they are tried
@@ -56,6 +57,8 @@ def read_json(path: Path) -> Any:
 
 def read_table(path: Path, required: Collection[str]) -> dict[int, dict[str, str]]:
     """The rows under the header that has the `required` columns, by line number. Column names are in lower case."""
+    if path.suffix.lower() == ".xlsx":
+        return _read_workbook(path, required)
     text = read_text(path)
     for delimiter in _DELIMITERS:
         records = _records(text, delimiter)
@@ -66,7 +69,21 @@ def read_table(path: Path, required: Collection[str]) -> dict[int, dict[str, str
         for record in body:
             _check_quotes(record, delimiter, column_count=len(header))
         return _rows(header, body)
-    raise InputError(f"no row names the columns {', '.join(required)}. Add a header row.")
+    raise _no_header(required)
+
+
+def _read_workbook(path: Path, required: Collection[str]) -> dict[int, dict[str, str]]:
+    """The table on the first sheet that has the `required` columns."""
+    for sheet in sheets_of(path, MOST_TEXT_BYTES):
+        records = (_Record(line, [], cells) for line, cells in enumerate(sheet, start=1))
+        header = _read_to_header(records, required)
+        if header:
+            return _rows(header, [record for record in records if "".join(record.cells).strip()])
+    raise _no_header(required)
+
+
+def _no_header(required: Collection[str]) -> InputError:
+    return InputError(f"no row names the columns {', '.join(required)}. Add a header row.")
 
 
 def _records(text: str, delimiter: str) -> Iterator[_Record]:

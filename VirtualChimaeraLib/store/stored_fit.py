@@ -32,6 +32,7 @@ class _Contents:
     masks: list[str]  # the structure of each; none for contours
     shape: list[int]  # of their grid
     empty_ends: tuple[bool, bool] = (False, False)
+    has_blank_header: bool = False
     structures: list[list[str]] | None = optional()  # of contours; format 1 did not keep them
 
 
@@ -42,7 +43,9 @@ def write_fit(file: Path, points: Points, observed: Mask, evidence: "Evidence | 
     if evidence and evidence.segmentation:
         segmentation = evidence.segmentation
         names = ["+".join(structure) for structure in segmentation.masks]
-        contents = _Contents(names, list(segmentation.grid.shape), segmentation.empty_ends)
+        contents = _Contents(
+            names, list(segmentation.grid.shape), segmentation.empty_ends, segmentation.has_blank_header
+        )
         arrays["origin"] = segmentation.grid.origin
         arrays["steps"] = segmentation.grid.steps
         arrays["masks"] = np.packbits(list(segmentation.masks.values()))
@@ -96,7 +99,8 @@ def read_evidence(file: Path) -> "Evidence | None":
         is_labelled = np.logical_or.reduce(list(masks.values()))
         # Every end that is not cut has an empty border.
         cut_ends = np.array([[is_labelled.take(end, axis).any() for end in (0, -1)] for axis in range(3)])
-        return Evidence.of_masks(Segmentation(outline.grid, masks, cut_ends, contents.empty_ends))
+        segmentation = Segmentation(outline.grid, masks, cut_ends, contents.empty_ends, contents.has_blank_header)
+        return Evidence.of_masks(segmentation)
     if contents.structures is None:
         return None
     further_fields = [arrays[f"sample_{entry.name}"] for entry in fields(Samples)[1:]]

@@ -8,6 +8,7 @@ from .subject_record import SubjectRecord
 
 type Row = dict[str, str | float | bool | None]  # None for a value that a subject lacks
 
+INPUT_NOTES = "input_notes"
 _ABOUT_THE_FIT = ("dice", "distance_mm")
 
 
@@ -17,6 +18,7 @@ def study_rows(subjects: Sequence[SubjectRecord], excluded: Collection[str], ana
     figure_names = _in_order({name for figures in all_figures for name in figures}, anatomy)
     by_arrival = sorted(subjects, key=lambda subject: subject.arrival)
     covariate_names = dict.fromkeys(name for subject in by_arrival for name in subject.covariates)
+    has_notes = any(subject.input_notes for subject in subjects)
     rows = []
     for subject, figures in zip(subjects, all_figures, strict=True):
         row: Row = {
@@ -28,11 +30,12 @@ def study_rows(subjects: Sequence[SubjectRecord], excluded: Collection[str], ana
             "mirrored": subject.mirrored,
             "excluded": subject.id in excluded,
         }
-        taken = {*row, *figure_names}
+        taken = {*row, *figure_names, INPUT_NOTES}
         for name in covariate_names:
             column = f"manifest_{name}" if name in taken else name
             row[column] = subject.covariates.get(name)
-        rows.append(row | {name: figures.get(name) for name in figure_names})
+        row |= {name: figures.get(name) for name in figure_names}
+        rows.append(row | {INPUT_NOTES: "; ".join(subject.input_notes)} if has_notes else row)
     return rows
 
 

@@ -27,6 +27,7 @@ class SubjectRecord:
         parts: The parts that it shows.
         mirrored: Whether its input is a mirror image.
         figures: How well it is fitted, and the measurements that it shows.
+        input_notes: What was corrected or chosen in reading its files.
 
     Examples:
         >>> subject = study.subjects[0]
@@ -43,6 +44,7 @@ class SubjectRecord:
     parts: list[str] = field(default_factory=list)
     mirrored: bool = False
     figures: dict[str, float] = field(default_factory=dict, repr=False)
+    input_notes: list[str] = field(default_factory=list, repr=False)
     signature: list[float] = field(default_factory=list, repr=False)  # empty when there is no fit
     units: dict[str, str] = field(default_factory=dict, repr=False)  # of the covariates that were typed with one
     named_id: bool = field(default=False, repr=False)  # whether a user chose the id, rather than a file's name
@@ -71,7 +73,7 @@ class SubjectRecord:
         shift_mm = self.figures.get("largest_slice_shift_mm", 0)
         if shift_mm >= _LEAST_REMARKED_SHIFT_MM:
             remarks.append(f"slices moved by up to {shift_mm:.0f} mm")
-        return "; ".join(remarks)
+        return "; ".join([*remarks, *self.input_notes])
 
 
 @dataclass(frozen=True)

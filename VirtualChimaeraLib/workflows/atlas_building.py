@@ -11,7 +11,8 @@ from scipy.spatial import KDTree
 from ..anatomy.atlas import ATLAS_FILE, Atlas, load_atlas
 from ..anatomy.describing import heart_anatomy, read_anatomy
 from ..anatomy.description import Anatomy
-from ..inputs.schemes import Labels, region_name
+from ..inputs.part_names import region_name
+from ..inputs.schemes import Labels
 from ..meshing.labels import rodero
 from ..meshing.labels.to_atlas import atlas_of_labels
 from ..registration.prior import example_offsets

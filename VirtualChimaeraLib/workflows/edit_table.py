@@ -11,6 +11,7 @@ from ..runtime.errors import InputError
 from ..runtime.progress import Progress, Update
 from ..runtime.tables import as_written, read_table
 from ..store.study import folded
+from ..store.study_table import INPUT_NOTES
 from ..store.subject_record import SubjectRecord
 
 _OF_THE_FIT = ("status", "reason", "parts", "mirrored", "excluded")  # columns of subjects.csv
@@ -28,7 +29,7 @@ def described_by(table: Path, records: Mapping[str, SubjectRecord], progress: Pr
     _check_columns(columns - not_covariates)
     is_studys_table = set(_OF_THE_FIT) <= columns
     if is_studys_table:
-        not_covariates.update(_OF_THE_FIT)
+        not_covariates.update(_OF_THE_FIT, [INPUT_NOTES])
         for record in records.values():
             not_covariates.update(record.figures, record.indexed_figures)
         progress(Update(f"{table}: {', '.join(_OF_THE_FIT)}, the fit's figures and missing rows change nothing"))

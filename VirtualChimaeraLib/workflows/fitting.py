@@ -14,6 +14,7 @@ from ..runtime.progress import Meter, Progress, Update
 from ..runtime.workers import Workers
 from ..store.study import StoredStudy, names_in_study, write_record
 from ..store.subject_record import SubjectRecord
+from .remarks import grouped_remarks
 from .subject_tasks import Outcome, Task, failed, fit_into
 from .voting import Poll
 
@@ -65,6 +66,7 @@ def _conventions(tasks: list[Task]) -> dict[str, Convention]:
 def _run(study: StoredStudy, tasks: list[Task], title: str, pool: Workers, progress: Progress) -> dict[str, str]:
     records = study.records()
     failures = {}
+    remarks = {}
     meter = None  # silent until something fits, so that an unusable batch ends in a single line
     with claimed(study.path) as work:
         drafts = [work / SCRATCH / str(number) for number in range(len(tasks))]
@@ -81,6 +83,10 @@ def _run(study: StoredStudy, tasks: list[Task], title: str, pool: Workers, progr
                 meter = Meter(title, len(tasks), progress, done)
             if meter:
                 meter.advance()
+            if tasks[done].input:
+                remarks[record.id] = [*record.input_notes, *outcome.passed_over]
+    for line in grouped_remarks(remarks):
+        progress(Update(line))
     return failures
 
 

@@ -20,8 +20,9 @@ from ..geometry.grid import Grid
 from ..geometry.similarity import Similarity, mirror_image, radius_of
 from ..inputs.evidence import Evidence
 from ..inputs.finding import find_subjects
+from ..inputs.part_names import name_of, region_name, structure_named
 from ..inputs.reading import read_subject
-from ..inputs.schemes import IGNORE, Labels, Scheme, name_of, pairs_in, region_name, structure_named
+from ..inputs.schemes import IGNORE, TABLE, Labels, Scheme, names_in_table, pairs_in
 from ..inputs.subject_files import SubjectFiles
 from ..meshing.labels.mean_labels import Voter, likeliest, votes_on
 from ..meshing.labels.to_atlas import atlas_of_labels
@@ -89,7 +90,9 @@ def mean_atlas(
 
 def anatomy_for(labels: Labels, name: str | None) -> Anatomy:
     """A heart, if most of the labels are regions of one; its other labels become parts. Else an organ of parts."""
-    pairs = pairs_in(labels) if isinstance(labels, str) else labels or {}
+    pairs = pairs_in(labels)
+    in_table = names_in_table(pairs.pop(TABLE, None))
+    pairs = {str(value): name for value, name in in_table.items()} | pairs
     names = [text for text in dict.fromkeys(map(region_name, pairs.values())) if text != IGNORE]
     heart = heart_anatomy()
     further = [text for text in names if not structure_named(text, heart)]

@@ -45,12 +45,8 @@ def register(
     prune: bool,
     progress: Progress,
 ) -> StoredStudy:
-    if model is not None and atlas is not None:
-        raise InputError("Both a model and an atlas were given. Give one: a model brings its own atlas.")
+    wanted = atlas_asked_for(model, atlas)
     check_handedness(handedness)
-    wanted = load_atlas(atlas) if atlas else None
-    if model:
-        wanted = open_model(model).atlas
 
     def fill(folder: Path) -> None:
         check_output(folder, StoredStudy.MARKER, overwrite=True)
@@ -75,6 +71,14 @@ def register(
     return StoredStudy.made(out, fill)
 
 
+def atlas_asked_for(model: str | Path | StoredModel | None, atlas: str | Path | None) -> Atlas | None:
+    if model is not None and atlas is not None:
+        raise InputError("Both a model and an atlas were given. Give one: a model brings its own atlas.")
+    if model:
+        return open_model(model).atlas
+    return load_atlas(atlas) if atlas else None
+
+
 def paths_of(inputs: Inputs, *, absolute: bool = False) -> list[Path]:
     paths = [Path(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
     return [path.absolute() for path in paths] if absolute else paths
@@ -83,12 +87,12 @@ def paths_of(inputs: Inputs, *, absolute: bool = False) -> list[Path]:
 class Unused:
     """The files among the inputs that no subject uses."""
 
-    def __init__(self, output: Path) -> None:
-        self._output = output.resolve()
+    def __init__(self, output: Path | None) -> None:
+        self._output = output.resolve() if output else None
         self._names = defaultdict[tuple[Path, str], list[str]](list)  # by folder and reason
 
     def note(self, path: Path, reason: str) -> None:
-        if not path.resolve().is_relative_to(self._output):
+        if not (self._output and path.resolve().is_relative_to(self._output)):
             self._names[path.parent, reason].append(path.name)
 
     @property
@@ -99,10 +103,16 @@ class Unused:
     def hides_subjects(self) -> bool:
         return any(reason.startswith(UNREACHABLE) for _, reason in self._names)
 
-    def report(self, progress: Progress) -> None:
+    def lines(self) -> list[str]:
+        lines = []
         for (folder, reason), names in self._names.items():
             listed = f"{len(names)} files" if reason == SCAN_SLICE and len(names) > 3 else ", ".join(names)
-            progress(Update(f"not used: {folder}: {listed}: {reason}"))
+            lines.append(f"not used: {folder}: {listed}: {reason}")
+        return lines
+
+    def report(self, progress: Progress) -> None:
+        for line in self.lines():
+            progress(Update(line))
 
 
 def fit_subjects(

@@ -222,7 +222,7 @@ def test_label_maps_lie_on_an_oblique_image_and_where_the_heart_is(export, one, 
         shapes.GetCentroid(tag), heart.points[heart.vertices_of(["la_blood"])].mean(axis=0), atol=4
     )
     if format == "seg.nrrd":
-        assert read_image(hearts / f"{HEART}.{suffix}").segment_names()[0, tag][0] == "la_blood"
+        assert read_image(hearts / f"{HEART}.{suffix}").names[0, tag][0] == "la_blood"
 
     scan.SetOrigin([900, 0, 0])
     sitk.WriteImage(scan, tmp_path / "far.mha")

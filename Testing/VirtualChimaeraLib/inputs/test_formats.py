@@ -136,6 +136,7 @@ INPUTS = {
         lambda folder, heart: dicom_files.write_structure_set(folder / "case", heart, heights(heart, 3, 7)),
         0.8,
     ),
+    "cvi42": (dicom_files.write_cvi42_workspace, 0.7),
     "SEG": (lambda folder, heart: dicom_files.write_segmentation(folder / "case.dcm", heart), 0.4),
 }
 

@@ -1,15 +1,20 @@
 """Names, schemes, folders and manifests."""
 
 import shutil
+from datetime import date
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from VirtualChimaeraLib import InputError
 from VirtualChimaeraLib.anatomy.describing import heart_anatomy
+from VirtualChimaeraLib.inputs.account import Account
 from VirtualChimaeraLib.inputs.finding import find_subjects
-from VirtualChimaeraLib.inputs.schemes import Label, Scheme, structure_named
+from VirtualChimaeraLib.inputs.label import Label
+from VirtualChimaeraLib.inputs.part_names import structure_named
+from VirtualChimaeraLib.inputs.schemes import Scheme
 from VirtualChimaeraLib.runtime.errors import explain
 
 HEART = heart_anatomy()
@@ -23,16 +28,27 @@ NAMES = {
         "Ventricle_L",
         "LV cavity",
         "lv-endo 2",
+        "LV_BP",
     ],
-    "lv_wall": ["Myocardium", "heart_myocardium", "MYO", "LV myocardium", "left ventricular wall"],
+    "lv_wall": [
+        "Myocardium",
+        "heart_myocardium",
+        "MYO",
+        "LV myocardium",
+        "left ventricular wall",
+        "LV muscle",
+        "Heart muscle",
+    ],
     "ra_blood": ["Right atrium of heart", "Atrium_R"],
-    "aorta_blood": ["Ascending aorta", "AO"],
-    "pulmonary_blood": ["pulmonary_artery", "Pulmonary trunk"],
+    "aorta_blood": ["Ascending aorta", "AO", "A_Aorta", "A_Aorta_Asc"],
+    "pulmonary_blood": ["pulmonary_artery", "Pulmonary trunk", "A_Pulmonary"],
     "left_atrial_appendage": ["atrial_appendage_left", "LAA"],
-    "inferior_vena_cava": ["inferior_vena_cava", "IVC"],
+    "inferior_vena_cava": ["inferior_vena_cava", "IVC", "V_Venacava_I"],
+    "rv_blood": ["SAX_RV_OUTLET", "OUTLET_RV_FREEWALL", "RV free wall"],
     None: [
         "Heart",
         "ventricle",
+        "Muscle",
         "Lt Lung",
         "descending aorta",
         "Segment_1",
@@ -59,13 +75,62 @@ def test_a_wrong_scheme_is_refused(text, cause):
         Scheme.parse(text, HEART)
 
 
+def resolved(labels, scheme=None):
+    return [entry.structure for entry in Account(Scheme.parse(scheme, HEART)).resolve(labels)]
+
+
+@pytest.mark.parametrize(
+    ("names", "regions"),
+    [
+        (["Heart", "Ventricle_L", "Muscle", "Rectal wall"], [None, "lv_blood", None, None]),
+        (["LV_ED_mean", "p1_RV_smoothed", "LV_scar", "PTV_LA"], ["lv_blood", "rv_blood", None, None]),
+        (["LV old", "LV", "RV_INSERT", "APEX_EPI_POINT"], [None, "lv_blood", None, None]),
+    ],
+)
+def test_a_parts_name_counts_among_other_words_unless_they_change_its_meaning(names, regions):
+    structures = resolved([Label((name,), None, "segment") for name in names])
+    assert structures == [(region,) if region else () for region in regions]
+
+
+def test_two_phases_of_one_chamber_are_not_joined_and_the_hint_settles_it():
+    phases = [Label((name,), None, "segment") for name in ("LV_ED", "LV_ES")]
+    with pytest.raises(InputError, match="such as LV_ES=ignore"):
+        resolved(phases)
+    assert resolved(phases, "LV_ES=ignore") == [("lv_blood",), ()]
+
+
+def test_a_workbook_reads_as_its_text_does(tmp_path):
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["Notes come first"])
+    sheet = workbook.create_sheet()
+    for row in (
+        ["Cohort"],
+        [],
+        ["ID", "File", "Weight", "Scanned"],
+        [7, "a.nii", 70.5, date(2020, 1, 31)],
+        [],
+        ["é", "b.nii"],
+    ):
+        sheet.append(row)
+    sheet["A4"].number_format = "000"
+    workbook.save(tmp_path / "list.XLSX")
+    subjects = find_subjects([tmp_path / "list.XLSX"], NO_SCHEME)
+    assert [(subject.id, subject.covariates) for subject in subjects] == [
+        ("007", {"weight": 70.5, "scanned": "2020-01-31"}),
+        ("é", {}),
+    ]
+    (tmp_path / "list.XLSX").write_text("id,file")
+    with pytest.raises(InputError, match="not an Excel workbook"):
+        find_subjects([tmp_path / "list.XLSX"], NO_SCHEME)
+
+
 def test_other_organs_are_ignored_but_unexplained_numbers_are_listed():
     named = [Label(("LV",), 1, "9 ml"), Label(("liver",), 2, "9 ml")]
-    assert NO_SCHEME.resolve(named) == [("lv_blood",), ()]
+    assert resolved(named) == [("lv_blood",), ()]
     with pytest.raises(InputError, match=r"Segment_3 \(7 ml\)"):
-        NO_SCHEME.resolve([*named, Label(("Segment_3",), 3, "7 ml")])
+        resolved([*named, Label(("Segment_3",), 3, "7 ml")])
     with pytest.raises(InputError, match=r"are: 4 \(2 ml\)\."):
-        Scheme.parse("acdc", HEART).resolve([Label((), 3, "90 ml"), Label((), 4, "2 ml")])
+        resolved([Label((), 3, "90 ml"), Label((), 4, "2 ml")], "acdc")
 
 
 @pytest.mark.parametrize(
@@ -77,6 +142,15 @@ def test_other_organs_are_ignored_but_unexplained_numbers_are_listed():
         (["p1/segmentations/aorta.nii", "p1/segmentations/LV.nii", "p2/segmentations/aorta.nii"], {"p1": 2, "p2": 1}),
         (["p1/seg.nii", "p2/seg.nii"], {"p1": 1, "p2": 1}),
         (["p1_LV.stl", "p1_right_ventricle.stl", "p2_LV.stl", "p2_RV.stl"], {"p1": 2, "p2": 2}),
+        (
+            ["p1_LV_smoothed.stl", "p1_RV_final.stl", "p2_LV_ED_mean.stl", "p2_RV_ED_mean.stl"],
+            {"p1": 2, "p2_ED_mean": 2},
+        ),
+        (["LV.stl", "RV_smoothed.stl", "LA_1.stl", "LV_scar.stl", "descending_aorta.stl"], {"root": 3}),
+        (["LV_ED.stl", "RV_ED.stl", "LV_ES.stl", "RV_ES.stl"], {"root_ED": 2, "root_ES": 2}),
+        (["LV_001.stl", "RV_002.stl"], {"LV_001": 1, "RV_002": 1}),
+        (["p_LV.stl", "p_RV.stl", "p_LV_smoothed.stl"], {"p": 2, "p_LV_smoothed": 1}),
+        (["dataset.json", "imagesTr/a_0000.nii.gz", "labelsTr/a.nii.gz"], {"a": 1}),
         (["p1/LV_1.mrk.json", "p1/LV_2.mrk.json", "p1/RV slice 1.mrk.json"], {"p1": 3}),
         (["sub-01/anat/sub-01_seg.nii", "sub-02/ses-1/anat/sub-02_seg.nii"], {"sub-01_seg": 1, "sub-02_seg": 1}),
         (

@@ -11,7 +11,7 @@ from VirtualChimaeraLib.cli.main import main
 from VirtualChimaeraLib.geometry.grid import Grid
 from VirtualChimaeraLib.geometry.validity import faults
 from VirtualChimaeraLib.inputs.images import read_image
-from VirtualChimaeraLib.inputs.schemes import structure_named
+from VirtualChimaeraLib.inputs.part_names import structure_named
 from VirtualChimaeraLib.runtime.progress import silent
 
 pytestmark = pytest.mark.slow  # they build atlases

@@ -10,7 +10,7 @@ import vtk
 from slicer.i18n import tr as _
 
 from VirtualChimaeraLib import InputError
-from VirtualChimaeraLib.frontend import RAS_TO_LPS, LabelScheme, write_manifest
+from VirtualChimaeraLib.frontend import RAS_TO_LPS, LabelScheme, file_stem, write_manifest
 
 from .segmentations import BINARY_LABELMAP, CLOSED_SURFACE
 from .subjects import labels_of_all, segments_of
@@ -29,9 +29,12 @@ def _write_subject(members: list[Any], scheme: LabelScheme, folder: Path) -> Pat
     placed = [_in_world(node) for node in members]
     first = placed[0]
     if first.IsA("vtkMRMLLabelMapVolumeNode"):
+        _write_colour_table(members[0], folder)
         return _store(first, slicer.vtkMRMLVolumeArchetypeStorageNode(), folder / "labels.nrrd")
     if _has_voxels(first):
         return _store(first, slicer.vtkMRMLSegmentationStorageNode(), folder / "labels.seg.nrrd")
+    if len(placed) == 1 and _is_grid(first):  # its cells' numbers may say which part is which
+        return _store(first, slicer.vtkMRMLModelStorageNode(), folder / f"{file_stem(first.GetName())}.vtu")
     structures = scheme.resolve(labels_of_all(members))
     _write_pieces(structures, _pieces_of(placed), folder)
     return folder
@@ -43,7 +46,28 @@ def _pieces_of(members: list[Any]) -> list[Any]:
     if first.IsA("vtkMRMLSegmentationNode"):
         first.CreateClosedSurfaceRepresentation()
         return [segment.GetRepresentation(CLOSED_SURFACE) for segment in segments_of(first)]
-    return [node.GetPolyData() if node.IsA("vtkMRMLModelNode") else node for node in members]
+    return [_surface_of(node) if node.IsA("vtkMRMLModelNode") else node for node in members]
+
+
+def _is_grid(node: Any) -> bool:
+    return bool(node.IsA("vtkMRMLModelNode") and node.GetMesh() and node.GetMesh().IsA("vtkUnstructuredGrid"))
+
+
+def _surface_of(model: Any) -> Any:
+    if not _is_grid(model):
+        return model.GetPolyData()
+    boundary = vtk.vtkDataSetSurfaceFilter()
+    boundary.SetInputData(model.GetMesh())
+    boundary.Update()
+    return boundary.GetOutput()
+
+
+def _write_colour_table(label_map: Any, folder: Path) -> None:
+    """A user's own table names the labels. Slicer's built-in ones, which are not saved with a scene, do not."""
+    display = label_map.GetDisplayNode()
+    colours = display.GetColorNode() if display else None
+    if colours and colours.IsA("vtkMRMLColorTableNode") and colours.GetSaveWithScene():
+        _store(colours, slicer.vtkMRMLColorTableStorageNode(), folder / "labels.ctbl")
 
 
 def _write_pieces(structures: list[str], pieces: list[Any], folder: Path) -> None:
@@ -76,6 +100,7 @@ def _in_world(node: Any) -> Any:
         return node
     copy = node.NewInstance()
     copy.CopyContent(node)
+    copy.SetName(node.GetName())
     if parent.IsTransformToWorldLinear():
         matrix = vtk.vtkMatrix4x4()
         parent.GetMatrixTransformToWorld(matrix)
@@ -97,19 +122,13 @@ def _store(node: Any, storage: Any, path: Path) -> Path:
 
 
 def _write_markup(node: Any, path: Path) -> None:
-    points_ras = slicer.util.arrayFromMarkupsControlPoints(node).reshape(-1, 3)
-    points_lps = points_ras * RAS_TO_LPS
+    """A curve goes as the points that Slicer draws, whichever kind of spline those come from."""
+    is_drawn = node.IsA("vtkMRMLMarkupsCurveNode") and node.GetNumberOfControlPoints() > 1
+    points_of = slicer.util.arrayFromMarkupsCurvePoints if is_drawn else slicer.util.arrayFromMarkupsControlPoints
+    points_lps = points_of(node).reshape(-1, 3) * RAS_TO_LPS
     markup = {
-        "type": _markup_type(node),
+        "type": "Curve" if is_drawn else "Fiducial",
         "coordinateSystem": "LPS",
         "controlPoints": [{"position": point} for point in points_lps.tolist()],
     }
     path.write_text(json.dumps({"markups": [markup]}), encoding="utf-8")
-
-
-def _markup_type(node: Any) -> str:
-    if node.IsA("vtkMRMLMarkupsClosedCurveNode"):
-        return "ClosedCurve"
-    if node.IsA("vtkMRMLMarkupsCurveNode"):
-        return "Curve"
-    return "Fiducial"

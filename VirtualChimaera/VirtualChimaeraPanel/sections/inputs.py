@@ -9,7 +9,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from VirtualChimaeraLib import InputError
-from VirtualChimaeraLib.frontend import Label, LabelScheme, choices
+from VirtualChimaeraLib.frontend import Inventory, Label, LabelScheme, choices
 
 from ..scene.subjects import NODE_TYPES
 from .section import Section, unless
@@ -82,7 +82,16 @@ class InputsSection(Section):
         self.enable(ui.buildDescribedAtlasButton, self.busy, no_inputs)
         self.enable(ui.loadAtlasButton, self.busy)
         unsettled = self._show_labels()
+        self._show_inventory()
         self.enable(ui.registerButton, self.busy, no_inputs, unsettled, hint=ui.registerHint)
+
+    def _show_inventory(self) -> None:
+        inventory = self.logic.queue.inventory
+        table = self.ui.inventoryTable
+        table.visible = bool(inventory and inventory.subjects)
+        if self.is_new("inventory", inventory) and inventory:
+            header = [_("Subject"), _("Label"), _("Size"), _("Taken for"), _("File"), _("Note")]
+            self.fill(table, header, _rows_of(inventory))
 
     def _show_labels(self) -> str:
         """Fill the table of labels. Returns what the user still has to settle."""
@@ -121,3 +130,14 @@ class InputsSection(Section):
                 others = [other for other in scheme.meanings if other != meaning]
                 combo.clear()
                 combo.addItems([meaning, *others])
+
+
+def _rows_of(inventory: Inventory) -> list[tuple[str, ...]]:
+    """A row for each subject with its prospects, then one for each of its labels, and last the unused files."""
+    rows: list[tuple[str, ...]] = []
+    for subject in inventory.subjects:
+        remarks = "; ".join(filter(None, [subject.reason, *subject.notes]))
+        file_names = ", ".join(Path(file).name for file in subject.files)
+        rows.append((subject.id, "", "", subject.status, file_names, remarks))
+        rows += [("", str(one.label), one.size, one.taken_for, one.file, one.why) for one in subject.labels]
+    return rows + [("", "", "", _("passed over"), "", line) for line in inventory.unused]
