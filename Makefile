@@ -44,7 +44,7 @@ test-slicer: .venv-slicer/installed
 # Takes two to three hours the first time, and needs the public data sets.
 bench: .venv/installed .venv-slicer/installed
 	$(BIN)/python -m pip install --quiet netgen-mesher
-	for name in training_step generating registration real_hearts scale meshing organs time_to_error; do \
+	for name in training_step generating registration wrong_inputs real_hearts scale meshing organs time_to_error; do \
 	  $(BIN)/python Testing/Benchmarks/$$name.py || exit 1; \
 	done
 	$(SLICER_BIN)/python Testing/Benchmarks/panel.py

@@ -59,7 +59,7 @@ FAULTS = {
     "slice spacing halved": (STACKS, stretched(1, 1, 0.5), "acdc"),
     "pixel spacing doubled": (STACKS, stretched(2, 2, 1), "acdc"),
     "all spacing doubled": (STACKS, stretched(2, 2, 2), "acdc"),
-    "wall as blood": (STACKS, as_it_is, "1=rv,2=lv,3=lv"),
+    "wall as blood": (STACKS, lambda voxels, grid, _: (np.minimum(voxels, 2), grid), "1=rv,2=lv"),
     "ventricles swapped": (STACKS, as_it_is, "1=lv,3=rv,*=ignore"),
     "ventricles alone, right": (STACKS, as_it_is, "1=rv,3=lv,*=ignore"),
     "atria swapped": (HEARTS, as_it_is, "3=ra,4=la,*=ignore"),

@@ -182,7 +182,7 @@ class Review:
         limit = _REVIEW_LONE_STRETCH if sites.compact.sum() == 1 else _REVIEW_STRETCH
         if greatest / least > limit:
             self.reasons.append(
-                f"it is stretched {greatest / least:.1f} times as much one way as another. Check its slice spacing"
+                f"it is stretched {greatest / least:.1f} times as much one way as another. Check its spacing"
             )
 
     def _judge_chamber_sizes(self) -> None:

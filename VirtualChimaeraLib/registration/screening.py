@@ -13,7 +13,7 @@ from ..inputs.resolving import LEAST_WHOLE_HEART_ML
 from ..runtime.arrays import Indices, Matrix, Points
 from ..runtime.errors import InputError
 from .sites import Sites, sites_of
-from .stack_order import check_third_axis, is_out_of_order
+from .stack_order import check_third_axis, doubt_of_slice_spacing, is_out_of_order
 
 _LEAST_SIZE = 0.22  # against the atlas; a newborn's heart is about 0.35
 _GREATEST_SIZE = 2.6  # against the atlas
@@ -59,8 +59,11 @@ def screen(atlas: Atlas, evidence: Evidence) -> list[str]:
     if not is_heart or sites.is_vessel.all():
         return []
     doubts = [_doubt_of_size(size, evidence), _doubt_of_septum(atlas, evidence)]
-    if segmentation is not None and is_out_of_order(segmentation):
-        doubts.append("its slices seem to be out of order, or interleaved. Sort them by position")
+    if segmentation is not None:
+        for wall, pool in list(atlas.anatomy.solver.ventricles.items())[:1]:
+            doubts.append(doubt_of_slice_spacing(segmentation, wall, pool))
+        if is_out_of_order(segmentation):
+            doubts.append("its slices seem to be out of order, or interleaved. Sort them by position")
     return [doubt for doubt in doubts if doubt]
 
 

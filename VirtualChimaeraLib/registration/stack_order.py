@@ -1,8 +1,9 @@
-"""Images whose third axis is not what it seems: time, slices out of order, or slices that have lost their spacing."""
+"""Images whose third axis is not what it seems: time, slices out of order, or slices with a wrong spacing."""
 
 import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
 
+from ..geometry.mesh import MM3_PER_ML
 from ..inputs.segmentation import Segmentation
 from ..runtime.arrays import Array, Values
 from ..runtime.errors import InputError
@@ -14,6 +15,8 @@ _MOST_FLATNESS = 0.35  # a heart's least extent over its greatest is about 0.7
 _LEAST_SLICES = 5  # to have an order
 _MOST_SLICES = 200
 _LEAST_STACK_RATIO = 1.3  # of the slices' spacing to the pixels'
+_LONGEST_VENTRICLE_MM = 130  # real ones span up to 112 mm of slices
+_USUAL_ASPECTS = (0.65, 1.7)  # a ventricle's span over its width, wall included; real ones have 0.72 to 1.54
 _MOST_DETOUR = 1.65  # the stored order over the shortest linking; real stacks reach 1.53, and interleaved ones about 2
 
 
@@ -41,16 +44,45 @@ def _ends_as_it_begins(segmentation: Segmentation, axis: int, areas: Values) -> 
     return bool(2 * (first & last).sum() > _LEAST_END_DICE * (first.sum() + last.sum()))
 
 
+def _stacking_axis(segmentation: Segmentation) -> int | None:
+    """The axis whose spacing stands out, even if its slices are thin."""
+    spacing_mm = segmentation.grid.spacing_mm
+    return int(spacing_mm.argmax()) if spacing_mm.max() >= _LEAST_STACK_RATIO * np.median(spacing_mm) else None
+
+
+def doubt_of_slice_spacing(segmentation: Segmentation, wall: str, pool: str) -> str:
+    """A fit can leave a stack's ends open, so the ventricle's own labels show a wrong spacing more plainly."""
+    axis = _stacking_axis(segmentation)
+    masks = {structure: mask for structure, mask in segmentation.masks.items() if set(structure) <= {wall, pool}}
+    if axis is None or not masks:
+        return ""
+    grid = segmentation.grid
+    slice_mm = grid.spacing_mm[axis]
+    counts = np.count_nonzero(np.logical_or.reduce(list(masks.values())), axis=tuple({0, 1, 2} - {axis}))
+    length_mm = np.count_nonzero(counts) * slice_mm
+    largest_mm2 = counts.max() * grid.voxel_ml * MM3_PER_ML / slice_mm
+    width_mm = 2 * np.sqrt(largest_mm2 / np.pi)
+
+    is_outer_shape = {region for structure in masks for region in structure} == {wall, pool}  # blood varies far more
+    least, greatest = _USUAL_ASPECTS
+    measures = f"its ventricle's labels are {width_mm:.0f} mm wide, and span {length_mm:.0f} mm of slices"
+    if length_mm > _LONGEST_VENTRICLE_MM or (is_outer_shape and length_mm > greatest * width_mm):
+        return f"{measures}. Check its slice spacing"
+    if is_outer_shape and length_mm < least * width_mm:
+        return f"{measures}. Check its slice spacing, and that no slices are missing"
+    return ""
+
+
 def is_out_of_order(segmentation: Segmentation) -> bool:
     """Whether neighbouring slices differ far more than they would in another order.
 
     No order links the slices more cheaply than the minimum spanning tree of their differences, and a true one is
     about as cheap.
     """
-    spacing_mm = segmentation.grid.spacing_mm
-    if spacing_mm.max() < _LEAST_STACK_RATIO * np.median(spacing_mm):
+    axis = _stacking_axis(segmentation)
+    if axis is None:
         return False
-    slices = np.stack([np.moveaxis(mask, spacing_mm.argmax(), 0) for mask in segmentation.masks.values()], axis=1)
+    slices = np.stack([np.moveaxis(mask, axis, 0) for mask in segmentation.masks.values()], axis=1)
     slices = slices[slices.any(axis=(1, 2, 3))]
     if not _LEAST_SLICES <= len(slices) <= _MOST_SLICES:
         return False

@@ -26,6 +26,8 @@ STACKS = {
     "frames in time": lambda voxels, grid: (voxels[:, :, [4] * 10 + [6] * 5 + [4] * 10], grid),
     "without its spacing": lambda voxels, grid: (voxels, bare(grid.shape)),
     "out of order": lambda voxels, grid: (interleaved(voxels), grid),
+    "mm of slices": lambda voxels, grid: (voxels, stretched(grid, [1, 1, 2])),
+    "no slices are missing": lambda voxels, grid: (voxels, stretched(grid, [1, 1, 0.5])),
     "times the usual size": lambda voxels, grid: (voxels, stretched(grid, [2, 2, 2])),
 }
 
@@ -43,11 +45,10 @@ def registered(file, labels):
     return vc.register(file, labels=labels, progress=silent)[0]
 
 
-@pytest.mark.parametrize("factor", [0.5, 2])
-def test_a_wrong_slice_spacing_shows_in_the_fits_proportions(factor, heart, tmp_path):
-    grid = short_axis_grid(heart)
-    file = write_volume(tmp_path / "a.nii", label_volume(heart, grid, ACDC), stretched(grid, [1, 1, factor]))
-    assert "Check its slice spacing" in registered(file, "acdc").reason
+def test_a_wrong_spacing_along_any_axis_shows_in_the_fits_proportions(heart, tmp_path):
+    grid = Grid.around(heart.points, 2, 6)
+    file = write_volume(tmp_path / "a.nii", label_volume(heart, grid, ACDC), stretched(grid, [1, 0.5, 1]))
+    assert "as much one way as another" in registered(file, "acdc").reason
 
 
 @pytest.mark.parametrize(
