@@ -69,7 +69,9 @@ def _register(inputs: list[str], **options: Any) -> dict[str, str]:
 
 
 def _dry_run(inputs: list[str], **options: Any) -> Any:
-    return inventory_as_json(vc.register(inputs, dry_run=True, progress=_progress, **options))
+    inventory = vc.register(inputs, dry_run=True, progress=_progress, **options)
+    _progress(Update(f"Of the subjects, {inventory.tally}"))
+    return inventory_as_json(inventory)
 
 
 _COMMANDS: dict[str, Callable[..., Any]] = {

@@ -90,7 +90,7 @@ class InputsSection(Section):
         table = self.ui.inventoryTable
         table.visible = bool(inventory and inventory.subjects)
         if self.is_new("inventory", inventory) and inventory:
-            header = [_("Subject"), _("Label"), _("Size"), _("Taken for"), _("File"), _("Note")]
+            header = [_("Subject"), _("Label"), _("Size"), _("Taken for"), _("Note"), _("File")]
             self.fill(table, header, _rows_of(inventory))
 
     def _show_labels(self) -> str:
@@ -138,6 +138,6 @@ def _rows_of(inventory: Inventory) -> list[tuple[str, ...]]:
     for subject in inventory.subjects:
         remarks = "; ".join(filter(None, [subject.reason, *subject.notes]))
         file_names = ", ".join(Path(file).name for file in subject.files)
-        rows.append((subject.id, "", "", subject.status, file_names, remarks))
-        rows += [("", str(one.label), one.size, one.taken_for, one.file, one.why) for one in subject.labels]
-    return rows + [("", "", "", _("passed over"), "", line) for line in inventory.unused]
+        rows.append((subject.id, "", "", subject.status, remarks, file_names))
+        rows += [("", str(one.label), one.size, one.taken_for, one.why, one.file) for one in subject.labels]
+    return rows + [("", "", "", _("passed over"), line, "") for line in inventory.unused]
