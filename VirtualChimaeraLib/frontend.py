@@ -112,7 +112,7 @@ class LabelScheme:
     def guess(self, labels: Sequence[Label]) -> list[str]:
         """The meaning of each label, or "" where that is unclear. The labels may be several subjects'."""
         meanings = []
-        for label, (structure, why) in zip(labels, self._scheme.meanings_of(labels), strict=True):
+        for label, (structure, why, _) in zip(labels, self._scheme.meanings_of(labels), strict=True):
             if why and not structure:  # it may have lost to a label of another subject
                 structure = self._scheme.meanings_of([label])[0].structure or structure
             if structure is None:

@@ -1,5 +1,6 @@
 """The command's entry point. Each command is one call on the library, with the options as its arguments."""
 
+import io
 import signal
 import sys
 from collections.abc import Sequence
@@ -93,5 +94,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def run() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Windows redirects into an encoding that lacks most letters
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a scheduler's stop also tidies up
     sys.exit(main())

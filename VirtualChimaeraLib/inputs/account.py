@@ -35,6 +35,7 @@ class Account:
         self.entries: list[Entry] = []
         self.notes: list[str] = []  # a study keeps these, so they quote no name from a file
         self.may_retake = True  # whether a label's shape may overrule its name
+        self.doubt = ""  # a reason for review that a header gives
         self.has_blank_header = False  # whether an image's header has the spacing and origin of a bare array
 
     def resolve(self, labels: Sequence[Label]) -> list[Entry]:
@@ -51,14 +52,18 @@ class Account:
         entry.meaning = Meaning(structure, why)
 
     @property
-    def passed_over(self) -> list[str]:
-        """What to tell of the named labels that are not used, unless the user set them aside. It is never stored."""
+    def remarks(self) -> list[str]:
+        """What to tell of the named labels that are guessed at, or passed over unasked. It is never stored."""
         names = defaultdict[str, list[str]](list)
         for entry in self.entries:
             is_set_aside = entry.meaning == Meaning.stated(())
             if entry.meaning.structure == () and entry.label.names and entry.volume_ml != 0 and not is_set_aside:
                 names[entry.meaning.why].append(str(entry.label))
-        return [f"passed over: {', '.join(labels)}: {why}" for why, labels in names.items()]
+        lines = [f"passed over: {', '.join(labels)}: {why}" for why, labels in names.items()]
+        for entry in self.entries:
+            if entry.structure and entry.meaning.unknown_words:
+                lines.append(f"{entry.label} is taken for {name_of(entry.structure)}")
+        return lines
 
     def note(self, text: str) -> None:
         if text not in self.notes:

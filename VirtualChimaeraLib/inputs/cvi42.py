@@ -31,6 +31,7 @@ _NAMES = {
 }
 _CONTOUR_NAME = re.compile(r"[sl]a(?P<part>[a-z]+?)(Open)?Contour\d*")  # "sa" and "la" are the short and long axes
 _FRAME_KEY = re.compile(r"(?P<uid>.*?)(multi(?P<frame>\d+))?")  # an image's key; the ending is for a multi-frame file
+_LEAST_PLACED = 0.75  # of the contours
 _SAME_PHASE = 0.1  # of the cycle
 
 
@@ -54,7 +55,11 @@ def read_workspace(path: Path, image_folder: Path, account: Account) -> Evidence
     wanted = [(name, key, pixels) for name, key, pixels in found if structures[name]]
     drawn = _placed(wanted, cine_images_under(image_folder), account)
     chosen = _at_end_diastole(drawn)
-    account.note(f"{len(chosen)} of its {len(drawn)} contours are used, as those of end-diastole")
+    account.note(f"{len(chosen)} of its {len(drawn)} contours are used, as those of its fullest phase")
+    used_names = {contour.name for contour in chosen}
+    for entry in account.entries:
+        if entry.structure and entry.label.names[0] not in used_names:
+            account.retake(entry, (), "it is not drawn at that phase")
     return evidence_of_contours([Contour(structures[contour.name], contour.points) for contour in chosen])
 
 
@@ -105,9 +110,9 @@ def _placed(
         image = images.get((match["uid"], int(match["frame"] or 0))) if match else None
         if image:
             drawn.append(_Drawn(name, image, image.plane.origin + pixels @ image.plane.steps))
-    if not drawn:
+    if len(drawn) < _LEAST_PLACED * len(contours):  # the rest may well be end-diastole
         raise InputError(
-            "the DICOM images that its contours were drawn on are not in its folder. "
+            f"the DICOM images for {len(contours) - len(drawn)} of its {len(contours)} contours are not in its folder. "
             "Put them there, or name their folder in a manifest's image column."
         )
     if len(drawn) < len(contours):
@@ -133,10 +138,10 @@ def _at_end_diastole(drawn: list[_Drawn]) -> list[_Drawn]:
 
 
 def _largest_phase(drawn: list[_Drawn]) -> float:
-    """The blood of a ventricle decides, if it is outlined. An atrium is smallest when the ventricles are largest."""
-    ventricles = [contour for contour in drawn if _plain_name(contour.name) in ("LV", "RV")]
+    """The blood of one ventricle decides, if it is outlined. An atrium is smallest when the ventricles are largest."""
+    left, right = ([contour for contour in drawn if _plain_name(contour.name) == name] for name in ("LV", "RV"))
     areas = defaultdict[float, float](float)
-    for contour in ventricles or drawn:
+    for contour in left or right or drawn:
         centred = contour.points - contour.points.mean(axis=0)
         areas[contour.image.phase] += float(np.linalg.norm(np.cross(centred, np.roll(centred, 1, axis=0)).sum(axis=0)))
     has_only_atria = all(_plain_name(contour.name) in ("LA", "RA") for contour in drawn)

@@ -14,7 +14,7 @@ from .evidence import Evidence
 from .filled import Filled, evidence_of_filled
 from .images import MOST_VOXELS, LabelImage
 from .label import Label
-from .slices import Levels, stacked
+from .slices import WIDEST_BRIDGE_MM, Levels, stacked
 from .vocabulary import meaning_of_name
 
 _MOST_PIXELS = 8 * MOST_VOXELS  # a segmentation packs eight pixels into a byte
@@ -45,6 +45,8 @@ def read_segments(dataset: Any, account: Account) -> Evidence:
         _note_spacing(dataset, layout.levels, account)
         for entry in entries:
             areas = _areas_of(dataset, entry.label.value or 0, layout)
+            if areas and np.diff(sorted(areas)).max(initial=0) > 1.5 * layout.levels.step_mm and layout.levels.is_exact:
+                account.note(f"a segment skips some slices; gaps under {WIDEST_BRIDGE_MM} mm are interpolated")
             mask = stacked(areas, layout.levels) if areas else np.zeros(layout.grid.shape, bool)
             image = LabelImage.of([mask], layout.grid)
             filled.append(Filled.of(entry, image.layers[0]))

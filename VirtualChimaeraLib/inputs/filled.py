@@ -2,21 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
 from ..geometry.grid import Grid
+from ..geometry.mesh import MM3_PER_ML
 from ..runtime.arrays import Values, Voxels
 from .account import Account, Entry
 from .evidence import Evidence
 from .part_names import Structure
+from .resolving import rivals_error
 from .schemes import Meaning
 from .segmentation import Box, Patch, Segmentation, tight_box
 
 _STRAY_SHARE = 0.003  # of the largest label: a whole label this small is a slip of the brush
 _CRUMB_SHARE = 0.03  # of the largest chamber's label: less than this at the image's edge shows nothing of a part
+_LEAST_CHAMBER_SHARE = 0.08  # of the largest label
+_LEAST_SPHERICITY = 0.4  # a chamber's blood has over 0.5, and a layer around it about 0.3
+
+# Two labels of one part are versions of it if they share half of the smaller, and that is no mere piece or copy.
+_MOST_OVERLAP = 0.5
+_LEAST_VERSION = 0.15  # of the larger
+_SAME_SHARE = 0.97  # of the larger
+
 _LEAST_CAVITY = 0.12  # of a label's volume; papillary muscles leave smaller holes in blood
 _LEAST_SECOND_CAVITY = 0.2  # of the first
 
@@ -38,12 +49,16 @@ def evidence_of_filled(labels: Sequence[Filled], grid: Grid, account: Account) -
     for label in labels:
         label.entry.volume_ml = np.count_nonzero(label.mask) * grid.voxel_ml
     _pass_over_crumbs(labels, grid, account)
+    _pass_over_false_namesakes([label for label in labels if label.entry.structure], grid, account)
     used = [label for label in labels if label.entry.structure]
     if account.may_retake:
         _retake_hollow_blood(used, account)
+        _check_no_two_versions(used, account)
         _retake_wall_of_both_ventricles(used, account)
     patches = [Patch(label.entry.structure, label.box, label.mask) for label in used]
-    return Evidence.of_masks(replace(Segmentation.of(patches, grid), has_blank_header=account.has_blank_header))
+    return Evidence.of_masks(
+        replace(Segmentation.of(patches, grid), has_blank_header=account.has_blank_header, doubt=account.doubt)
+    )
 
 
 def _pass_over_crumbs(labels: Sequence[Filled], grid: Grid, account: Account) -> None:
@@ -61,6 +76,47 @@ def _pass_over_crumbs(labels: Sequence[Filled], grid: Grid, account: Account) ->
 
 def _touches_edge(box: Box, grid: Grid) -> bool:
     return any(span.start == 0 or span.stop == size for span, size in zip(box, grid.shape, strict=True))
+
+
+def _pass_over_false_namesakes(labels: Sequence[Filled], grid: Grid, account: Account) -> None:
+    """A label such as "RA_pacing" has a chamber's name in it. Beside others, it must also have a chamber's bulk."""
+    pools = [(pool,) for pool in account.scheme.anatomy.chambers.values()]
+    largest_ml = max((label.entry.volume_ml or 0 for label in labels), default=0)
+    for label in labels if len(labels) > 1 else ():
+        entry = label.entry
+        if entry.meaning.unknown_words and entry.structure in pools:
+            is_small = (entry.volume_ml or 0) < _LEAST_CHAMBER_SHARE * largest_ml
+            if is_small or _sphericity(label.mask, grid) < _LEAST_SPHERICITY:
+                entry.meaning = Meaning((), "named after a chamber, but too small or thin to be one")
+
+
+def _sphericity(mask: Voxels, grid: Grid) -> float:
+    """The area of a sphere of the mask's volume, over the mask's. Voxels' faces overstate an area by about half."""
+    voxel_mm3 = grid.voxel_ml * MM3_PER_ML
+    face_counts = [np.count_nonzero(np.diff(np.pad(mask, 1), axis=axis)) for axis in range(3)]
+    area_mm2 = np.sum(face_counts / grid.spacing_mm) * voxel_mm3 / 1.5
+    return float(np.cbrt(36 * np.pi * (np.count_nonzero(mask) * voxel_mm3) ** 2) / area_mm2)
+
+
+def _check_no_two_versions(labels: Sequence[Filled], account: Account) -> None:
+    """Labels of one chamber are joined as its pieces. Those that overlap are two readers' or two phases', though."""
+    anatomy = account.scheme.anatomy
+    for first, second in combinations(labels, 2):
+        structure = first.entry.structure
+        if structure != second.entry.structure or not anatomy.shows_a_chamber(structure):
+            continue
+        smaller, larger = sorted(np.count_nonzero(label.mask) for label in (first, second))
+        shared = _shared_voxels(first, second)
+        if shared > _MOST_OVERLAP * smaller and smaller > _LEAST_VERSION * larger and shared < _SAME_SHARE * larger:
+            raise rivals_error([first.entry.label, second.entry.label])
+
+
+def _shared_voxels(first: Filled, second: Filled) -> int:
+    starts = np.array([[span.start for span in label.box] for label in (first, second)])
+    low = starts.max(axis=0)
+    high = np.maximum((starts + np.array([first.mask.shape, second.mask.shape])).min(axis=0), low)
+    within_first, within_second = (tuple(map(slice, low - start, high - start)) for start in starts)
+    return int(np.count_nonzero(first.mask[within_first] & second.mask[within_second]))
 
 
 def _retake_hollow_blood(labels: Sequence[Filled], account: Account) -> None:

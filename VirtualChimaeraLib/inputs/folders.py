@@ -1,6 +1,7 @@
 """Finding the subjects in a tree of folders, and accounting for every other file there."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,13 +11,15 @@ from ..runtime.archive import is_description
 from ..runtime.errors import InputError
 from .gathering import PassOver, subjects_of_one_folder
 from .kinds import SCAN_SLICE, Kind, data_files_of, kind_of, why_unusable
-from .label_tables import DATASET_FILE, is_label_table
+from .label_tables import DATASET_FILE, is_label_table, read_label_names
 from .schemes import Scheme
 from .subject_files import SubjectFiles
+from .vocabulary import names_something_else
 
 UNREACHABLE = "cannot be opened"
 _RESULTS = ("study.json", "model.json", "provenance.json", "manifest.json", "metrics.json", "experiment.json")
 _SCAN_FOLDERS = ("imagesTr", "imagesTs")
+_NAMED_AS_LABELS = re.compile(r"seg|mask|label|(?<![a-z])gt(?![a-z])", re.IGNORECASE)
 _MOST_REASONS = 3  # in the message about a folder without subjects
 
 
@@ -118,6 +121,10 @@ def _usable(files: list[Path], pass_over: PassOver) -> list[Path]:
                 reasons[file] = f"{UNREACHABLE} (a link that leads nowhere)"
             elif is_label_table(file):
                 continue  # it names the labels of the others
+            elif file.name.lower() == DATASET_FILE:
+                reasons[file] = _why_no_table(file)
+            elif _is_scan(file):
+                reasons[file] = "a scan, and no label map"
             elif kind_of(file) in (None, Kind.MANIFEST):
                 reasons[file] = why_unusable(file)
             else:
@@ -129,3 +136,19 @@ def _usable(files: list[Path], pass_over: PassOver) -> list[Path]:
         if file not in data_files:
             pass_over(file, reason)
     return usable
+
+
+def _why_no_table(file: Path) -> str:
+    try:
+        read_label_names(file)
+    except InputError as error:
+        return str(error)
+    return "a table of labels"
+
+
+def _is_scan(file: Path) -> bool:
+    if kind_of(file) is not Kind.IMAGE or _NAMED_AS_LABELS.search(file.name) or names_something_else(file.name):
+        return False  # which spares opening most files
+    from .images import looks_like_a_scan  # slow to load
+
+    return looks_like_a_scan(file)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..runtime.errors import InputError
 from .kinds import Kind, kind_of, stem_of
-from .part_names import SplitName, telling_words
+from .part_names import SplitName, marks_of, telling_words
 from .resolving import MOST_LABELS
 from .schemes import Scheme
 from .subject_files import Files, SubjectFiles
@@ -17,6 +17,7 @@ from .vocabulary import meaning_of_name, names_something_else, names_whole_heart
 PassOver = Callable[[Path, str], None]  # hears of a file or folder that is not used, and why
 
 _CURVE_NUMBER = re.compile(r"[\W_]*(slice)?[\W_]*\d+$", re.IGNORECASE)  # ends the name of one of a part's many curves
+_NUMBERED_EXPORT = re.compile(r"(segment(ation)?|model|label)[\W_]*\d+", re.IGNORECASE)
 _WHOLE_SUBJECTS = (Kind.DICOM, Kind.GUIDE_POINTS, Kind.CVI42)
 
 
@@ -133,19 +134,33 @@ def _groups(files: list[Path], scheme: Scheme) -> list[_Group]:
             names_by_owner[name.before][file] = name
         else:
             groups.append(_Group({file: None}))
-    for owner, names in names_by_owner.items():
+    for owner, names in _with_numbered_exports_joined(names_by_owner).items():
         groups += _groups_of_owner(owner, names)
     positions = {file: position for position, file in enumerate(files)}
     return sorted(groups, key=lambda group: positions[next(iter(group.names))])
 
 
+def _with_numbered_exports_joined(names_by_owner: dict[str, dict[Path, SplitName]]) -> dict[str, dict[Path, SplitName]]:
+    """In Model_1_LV and Model_2_RV, the numbers are the labels' and not two subjects'."""
+    numbered = [owner for owner in names_by_owner if _NUMBERED_EXPORT.fullmatch(owner)]
+    names = {file: name for owner in numbered for file, name in names_by_owner[owner].items()}
+    parts = {meaning_of_name(name.part) for name in names.values()}
+    if not 1 < len(numbered) == len(names) == len(parts) or "" in names_by_owner:
+        return names_by_owner
+    return {owner: files for owner, files in names_by_owner.items() if owner not in numbered} | {"": names}
+
+
 def _groups_of_owner(owner: str, names: dict[Path, SplitName]) -> list[_Group]:
     """The words after a part divide an owner's files only as far as they must.
 
-    LV, RV_smoothed and LA_1 are one subject. LV_ED and RV_ES are two, and so are LV and LV_smoothed.
+    LV, RV_repaired and LA_1 are one subject. LV_ED and RV_ES are two, and so are LV and LV_smoothed.
     """
     by_variant = _divided(names, lambda name: telling_words(name.after))
-    if len(by_variant) == 2 and "" in by_variant and not _repeats_a_part(names):
+    marks = [marks_of(name.after) for name in names.values()]
+    if _has_digit(owner):  # which is then the subject's number, so that those after the parts are the labels'
+        marks = [frozenset(word for word in words if not word.isdecimal()) for words in marks]
+    distinct_marks = set(marks) - {frozenset()}
+    if len(by_variant) > 1 and len(distinct_marks) <= 1 and not _repeats_a_part(names):
         return [_Group(dict(names), owner)]
     groups = []
     for variant, members in by_variant.items():

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,10 +18,12 @@ from ..runtime.errors import InputError, blaming
 from .itk_files import is_short_meta_image, readable_by_itk
 from .label import terminology_in
 from .nifti import UNREADABLE, opened_nifti
+from .resolving import MOST_LABELS
 from .segmentation import Box, nested_box
 
 MOST_VOXELS = 2**30
 _LARGEST_LABEL = 65535
+_MOST_ROUNDING = 0.05
 _NIFTI_SUFFIXES = (".nii", ".nii.gz")
 _NOT_LABELS = f"its voxels are not whole numbers from 0 to {_LARGEST_LABEL}. Give a label map, not a scan."
 _NO_SPACING = "its voxels have no size or no position. Correct the spacing and the origin in its header."
@@ -45,6 +47,7 @@ class LabelImage:
     is_segmentation: bool = False  # of Slicer, whose numbers mean nothing to its user
     has_blank_header: bool = False  # as a bare array is saved: 1 mm voxels, with the first at the origin
     note: str = ""  # about how its header was read
+    doubt: str = ""  # of whether that was right
 
     @classmethod
     def of(cls, layers: list[Voxels], grid: Grid) -> "LabelImage":
@@ -87,10 +90,11 @@ def _rough_box(voxels: Voxels) -> Box | None:
 
 
 def _as_labels(voxels: Voxels) -> Voxels:
+    if voxels.dtype.kind == "f":  # nibabel rescales labels that it is asked to store as a smaller type
+        whole = voxels.round()
+        voxels = np.where(np.abs(voxels - whole) < _MOST_ROUNDING, whole, np.nan)
     is_in_range = voxels.dtype.kind in "biuf" and voxels.min() >= 0 and voxels.max() <= _LARGEST_LABEL
     if not is_in_range:  # which NaN is not
-        raise InputError(_NOT_LABELS)
-    if voxels.dtype.kind == "f" and (voxels % 1).any():
         raise InputError(_NOT_LABELS)
     return np.ascontiguousarray(voxels, np.uint16)
 
@@ -120,14 +124,33 @@ def _read_nifti(path: Path) -> LabelImage:
     with opened_nifti(path) as nifti:
         _check_size(nifti.shape)
         if max(nifti.shape[3:], default=1) > 1:
-            raise InputError(_SEVERAL_FRAMES)
-        grid, note = nifti.placing()
+            raise _several_frames(nifti.voxels())
+        grid, note, doubt = nifti.placing()
         _checked(grid)
         names: NamesByLabel = {(0, value): (name,) for value, name in nifti.label_names().items()}
         voxels = nifti.voxels().reshape(grid.shape)
     if voxels.dtype.names:  # red, green and blue
         raise InputError(_SEVERAL_FRAMES)
-    return replace(LabelImage.of([voxels], grid), names=names, note=note)
+    return replace(LabelImage.of([voxels], grid), names=names, note=note, doubt=doubt)
+
+
+def _several_frames(voxels: Voxels) -> InputError:
+    """Cine data sets label two frames, and leave the rest empty."""
+    is_labelled = voxels.any(axis=(0, 1, 2)).ravel()
+    if is_labelled.all() or not is_labelled.any():
+        return InputError(_SEVERAL_FRAMES)
+    numbers = ", ".join(map(str, np.flatnonzero(is_labelled)))
+    return InputError(f"{_SEVERAL_FRAMES} Counted from 0, the frames that have labels are {numbers}.")
+
+
+def looks_like_a_scan(path: Path) -> bool:
+    """A quick look at the start of a NIfTI file, for more values than any label map has."""
+    if not _is_nifti(path):
+        return False
+    with suppress(InputError, OSError), opened_nifti(path) as nifti:
+        voxels = nifti.first_voxels()
+        return len(np.unique(voxels[voxels != 0])) > MOST_LABELS
+    return False
 
 
 def _read_with_itk(path: Path) -> LabelImage:

@@ -15,6 +15,7 @@ from .label import Label
 from .resolving import LEAST_WHOLE_HEART_ML, is_whole_heart, whole_heart_error
 from .schemes import Meaning, Scheme
 from .subject_files import Files
+from .vocabulary import names_lesion
 
 _MASK_VALUES = (1, 255)  # these say only "inside", where another value is some scheme's
 
@@ -38,7 +39,9 @@ def read_label_map(path: Path, account: Account) -> Evidence:
         names = _names_of(layer, value, image, scheme)
         labels.append(by_file_name or Label.measured(names, value if is_unique else None, volume_ml))
 
-    entries = zip(account.resolve(labels), found.values(), strict=True)
+    entries = list(zip(account.resolve(labels), found.values(), strict=True))
+    if len(image.layers) == 1:
+        _join_lesions_to_wall(account)
     return evidence_of_filled(
         [Filled(entry, *cropped) for entry, cropped in entries if entry.structure], image.grid, account
     )
@@ -60,7 +63,8 @@ def read_masks(files: Files, account: Account) -> Evidence:
         if cropped is None:
             unread.append(Entry(Label.measured((part,), None, 0, path.name), Meaning((), "it is empty"), 0))
         else:
-            labels.append(Label.measured((part,), None, _volume_ml(cropped, image.grid), path.name))
+            names = account.scheme.names_of_file(stem_of(path), part)
+            labels.append(Label.measured(names, None, _volume_ml(cropped, image.grid), path.name))
             masks.append(cropped)
             grids.append(image.grid)
     if not masks:
@@ -75,11 +79,23 @@ def read_masks(files: Files, account: Account) -> Evidence:
     return evidence_of_filled(filled, grids[0], account)
 
 
+def _join_lesions_to_wall(account: Account) -> None:
+    """A voxel has one label, so a label for scar takes its voxels out of the myocardium's."""
+    wall = tuple(account.scheme.anatomy.solver.ventricles)[:1]
+    if not wall or not any(entry.structure == wall for entry in account.entries):
+        return
+    for entry in account.entries:
+        is_unused = not entry.structure and entry.meaning != Meaning.stated(())
+        if is_unused and entry.label.names and names_lesion(entry.label.names[0]):
+            entry.meaning = Meaning(wall, "diseased muscle is part of the wall")
+
+
 def _read(path: Path, account: Account) -> LabelImage:
     image = read_image(path)
     account.has_blank_header = image.has_blank_header
     if image.note:
         account.note(image.note)
+    account.doubt = account.doubt or image.doubt
     return image
 
 
@@ -104,7 +120,7 @@ def _label_by_file_name(name: str, value: int, volume_ml: float, scheme: Scheme)
     A list that gives a region to that number alone is about this very mask, though.
     """
     split = scheme.split(name)
-    label = Label.measured((split.part if split else name,), None, volume_ml)
+    label = Label.measured(scheme.names_of_file(name, split.part if split else ""), None, volume_ml)
     if not split and label.names_whole_heart and volume_ml >= LEAST_WHOLE_HEART_ML:
         raise whole_heart_error(label)
     is_stated = scheme.of_value(value) is not None

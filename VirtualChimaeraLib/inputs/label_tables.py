@@ -31,10 +31,10 @@ def read_label_names(path: Path) -> LabelNames:
         names = _names_in_dataset(path)
     elif path.suffix.lower() == ".csv":
         rows = read_table(path, ["labelvalue", "name"]).values()
-        names = {int(row["labelvalue"]): row["name"] for row in rows if row["labelvalue"].isdecimal()}
+        names = {_number_in(row["labelvalue"]): row["name"] for row in rows}
     else:
         names = _names_in_lines(read_text(path))
-    names.pop(0, None)
+    names = {value: name for value, name in names.items() if value and name.strip()}
     if not names:
         raise InputError("it names no labels. Give nnU-Net's dataset.json, or a colour table of ITK-SNAP or Slicer.")
     return names
@@ -50,9 +50,15 @@ def _names_in_dataset(path: Path) -> LabelNames:
     for key, entry in labels.items():
         if key.isdecimal():
             names[int(key)] = str(entry)
-        elif str(entry).strip("[]").isdecimal():
-            names[int(str(entry).strip("[]"))] = key
+        else:
+            names[_number_in(str(entry).strip("[]"))] = key
     return names
+
+
+def _number_in(text: str) -> int:
+    """0, which is no label, unless it is one whole number."""
+    digits = text.removesuffix(".0")
+    return int(digits) if digits.isdecimal() else 0
 
 
 def _names_in_lines(text: str) -> LabelNames:
@@ -97,7 +103,7 @@ def is_label_table(path: Path) -> bool:
 
 def _may_be_table(path: Path) -> bool:
     suffix = path.suffix.lower()
-    return path.name == DATASET_FILE if suffix == ".json" else suffix in TABLE_SUFFIXES
+    return path.name.lower() == DATASET_FILE if suffix == ".json" else suffix in TABLE_SUFFIXES
 
 
 def _readable(paths: list[Path]) -> dict[Path, LabelNames]:

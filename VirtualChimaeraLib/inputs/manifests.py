@@ -65,5 +65,5 @@ def _subject_of(row: Mapping[str, str], manifest: Path, scheme: Scheme, pass_ove
 
 
 def _beside(manifest: Path, cell: str) -> Path:
-    """A cell's path is relative to the manifest, and may have been typed on Windows."""
-    return manifest.parent / cell.replace("\\", "/")
+    """A cell's path is relative to the manifest, and may have been typed on Windows, or copied with quotes."""
+    return manifest.parent / cell.strip('"').replace("\\", "/")

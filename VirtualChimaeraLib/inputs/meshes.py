@@ -85,7 +85,7 @@ def _pieces_of(mesh: MeshFile, path: Path, part: str, scheme: Scheme) -> list[_P
     # The numbers in a mesh that is named after one part are pieces of that part, such as its segments.
     is_one_piece = is_named_as_part and not (has_known_names or has_stated_tags)
     if is_one_piece or not tags or (len(tags) == 1 and not has_known_names and tags[0] not in scheme.numbers):
-        return [_Piece(Label((name,), None, size, path.name), mesh.whole)]
+        return [_Piece(Label(scheme.names_of_file(stem_of(path), part), None, size, path.name), mesh.whole)]
 
     tag_names = scheme.label_names | stored_names
     pieces = []

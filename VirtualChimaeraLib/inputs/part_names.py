@@ -12,7 +12,7 @@ from .vocabulary import changes_meaning, load_vocabulary, meaning_of_name, words
 # The regions that one label covers together. Empty for a label that is to be ignored.
 type Structure = tuple[str, ...]
 
-WORD = re.compile(r"[^\W_]+")
+WORD = re.compile(r"(?:[^\W_]|[\u0300-\u036f])+")  # with the accents that macOS stores apart from their letters
 _SEPARATORS = "_-. "
 _MOST_INITIALS = 2
 _MOST_WORDS = 8  # in the name of a part
@@ -75,7 +75,8 @@ def _keeps_its_meaning(split: SplitName) -> bool:
     """It does not in "descending aorta" or "LV scar". Words farther in front belong to the subject's name."""
     word_in_front = "".join(words_of(split.before)[-1:]) if split.before[-1:].isalpha() else ""
     is_initials = len(word_in_front) <= _MOST_INITIALS
-    return (is_initials or not changes_meaning(word_in_front)) and not changes_meaning(split.after)
+    is_vein = word_in_front == "v"  # as TG-263 has it
+    return not (is_vein or (changes_meaning(word_in_front) and not is_initials) or changes_meaning(split.after))
 
 
 def telling_words(text: str) -> str:
@@ -83,3 +84,15 @@ def telling_words(text: str) -> str:
     vocabulary = load_vocabulary()
     idle_words = {*vocabulary.filler_words, *vocabulary.processing_words}
     return "_".join(word for word in WORD.findall(text) if word.lower() not in idle_words)
+
+
+def marks_of(text: str) -> frozenset[str]:
+    """The words that surely tell subjects or phases apart: those with numbers, and the names of phases."""
+    words = WORD.findall(text.lower())
+    return frozenset(word for word in words if re.search(r"\d", word) or word in load_vocabulary().phase_words)
+
+
+def unknown_words(text: str) -> str:
+    """Those that could mean anything."""
+    marks = marks_of(text)
+    return " ".join(word for word in WORD.findall(telling_words(text)) if word.lower() not in marks)

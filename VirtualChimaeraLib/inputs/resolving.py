@@ -49,10 +49,14 @@ def _check_no_rivals(labels: Sequence[Label], meanings: Sequence[Meaning]) -> No
         label for label, meaning in zip(labels, meanings, strict=True) if meaning.structure is None and meaning.why
     ]
     if rivals:
-        raise InputError(
-            f"it has several labels for one part: {_listed(rivals)}. "
-            f"Set aside those that you do not want, with a list such as {rivals[-1]}={IGNORE}."
-        )
+        raise rivals_error(rivals)
+
+
+def rivals_error(labels: Sequence[Label]) -> InputError:
+    return InputError(
+        f"it has several labels for one part: {_listed(labels)}. "
+        f"Set aside those that you do not want, with a label list such as {labels[-1]}={IGNORE}."
+    )
 
 
 def _check_not_whole_heart(labels: Sequence[Label], *, has_vessels: bool) -> None:
@@ -93,7 +97,7 @@ def _unclear(labels: Sequence[Label], anatomy: Anatomy, *, is_all: bool) -> Inpu
 
 
 def _main_regions(anatomy: Anatomy) -> list[str]:
-    main = [*anatomy.pools, *anatomy.solver.myocardium[:1]] if anatomy.is_heart else []
+    main = [*anatomy.pools, *anatomy.solver.myocardium] if anatomy.is_heart else []
     return main or list(anatomy.labelled_regions)
 
 

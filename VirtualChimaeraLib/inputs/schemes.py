@@ -13,7 +13,16 @@ from ..runtime.errors import InputError, blaming
 from ..runtime.names import suggestion
 from .label import Label
 from .label_tables import TABLE_SUFFIXES, LabelNames, read_label_names
-from .part_names import SplitName, Structure, name_of, region_name, split_name, structure_named, telling_words
+from .part_names import (
+    SplitName,
+    Structure,
+    name_of,
+    region_name,
+    split_name,
+    structure_named,
+    telling_words,
+    unknown_words,
+)
 from .vocabulary import load_vocabulary, meaning_of_name
 
 type Labels = str | Path | Mapping[Any, str] | None  # a scheme as the user gives it
@@ -37,6 +46,7 @@ class Meaning(NamedTuple):
 
     structure: Structure | None  # empty if it is passed over, and None if that is unclear
     why: str = ""  # it is passed over, unclear, or taken for another part than its name says
+    unknown_words: str = ""  # that follow the part in its name
 
     @classmethod
     def stated(cls, structure: Structure | None) -> "Meaning":
@@ -93,6 +103,14 @@ class Scheme:
         """A name that has a part's among other words, as "p1_LV_smoothed" does."""
         return split_name(name, self._names_a_part)
 
+    def names_of_file(self, stem: str, part: str) -> tuple[str, ...]:
+        """What a file is called without its subject's name: "LV_smoothed", for p1_LV_smoothed."""
+        split = self.split(stem)
+        if split is None or not split.after:
+            return (part or stem,)
+        name = stem[len(split.before) :].lstrip("_-. ")
+        return (name, split.part) if ANY_OTHER in self.meanings else (name,)
+
     def _names_a_part(self, text: str) -> bool:
         """A number is taken for a subject's, unless it is within a name that the user stated."""
         if text.lower() in self.meanings and not text.isdigit():
@@ -111,7 +129,7 @@ class Scheme:
             if meaning is None and some_name_is_known and label.is_named:
                 meaning = Meaning((), "the heart as a whole" if label.names_whole_heart else "no part of the atlas")
             if meaning is None:
-                by_value = None if label.value is None else self.of_value(label.value)
+                by_value = None if label.value is None or label.names_whole_heart else self.of_value(label.value)
                 meaning = Meaning.stated(self.meanings.get(ANY_OTHER) if by_value is None else by_value)
             meanings.append(meaning)
         return meanings
@@ -137,7 +155,9 @@ class Scheme:
             elif self.anatomy.shows_a_chamber(structure) and len(variants[meaning_of_name(split.part)]) > 1:
                 meanings[index] = Meaning(None, f"one of several that could be {name_of(structure)}")
             else:
-                meanings[index] = Meaning.stated(structure)
+                meanings[index] = Meaning.stated(structure)._replace(
+                    unknown_words=unknown_words(split.after) if structure else ""
+                )
         return meanings
 
 

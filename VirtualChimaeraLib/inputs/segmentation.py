@@ -38,6 +38,7 @@ class Segmentation:
     cut_ends: Matrix  # (3, 2) whether the anatomy may go on past the low and the high end of each axis
     empty_ends: tuple[bool, bool] = (False, False)  # whether a stack's image has a slice without labels past each end
     has_blank_header: bool = False  # whether its image had the spacing and the origin of a bare array
+    doubt: str = ""  # a reason for review that the header gives
 
     @classmethod
     def of(cls, patches: Iterable[Patch], grid: Grid) -> "Segmentation":

@@ -10,7 +10,7 @@ from ..runtime.arrays import Matrix, Values, Voxels
 
 _SAME_SLICE_MM = 0.15  # positions are rounded, and may be off by this much
 _ON_SLICE = 0.25  # of the step: a mask this near to a slice of the grid is that slice
-_WIDEST_BRIDGE = 4.5  # steps: a label that skips more has ended, and begins again
+WIDEST_BRIDGE_MM = 25  # a label that skips more has ended, and begins again
 
 
 class Levels(NamedTuple):
@@ -51,7 +51,7 @@ def stacked(areas: Mapping[float, Matrix], levels: Levels) -> Voxels:
         above = int(np.searchsorted(positions, level))
         is_between = 0 < above < len(positions) and distance > _ON_SLICE
         gap = positions[above] - positions[above - 1] if is_between else np.inf
-        if gap < _WIDEST_BRIDGE:
+        if gap * levels.step_mm < WIDEST_BRIDGE_MM:
             share = (level - positions[above - 1]) / gap
             mask[:, :, level] = _between(areas[heights_mm[above - 1]], areas[heights_mm[above]], share)
         elif distance <= 0.5:

@@ -10,6 +10,7 @@ from .contours import Contour, evidence_of_contours, resampled_outline
 from .dicom import parsing
 from .evidence import Evidence
 from .label import Label, counted
+from .schemes import Meaning
 from .stacks import Outline, evidence_of_stack
 
 _LEAST_EXTENT = 0.03  # of the largest outline's: anything smaller is a stray click
@@ -36,7 +37,17 @@ def _outlines_in(dataset: Any, account: Account) -> list[Outline]:
         labels = []
         for number, items in items_by_roi.items():
             labels.append(Label((names[number],), value=int(number), size=counted(len(items), "contour")))
-    entries = account.resolve(labels)
+        undrawn = [name for number, name in names.items() if number not in items_by_roi]
+    empty_parts = [name for name in undrawn if account.scheme.of_names(name)]
+    try:
+        entries = list(account.resolve(labels))
+    except InputError as error:
+        if empty_parts:
+            raise InputError(f"{error} These ROIs have no contours: {', '.join(empty_parts)}.") from error
+        raise
+    account.entries += [
+        Entry(Label((name,), None, "0 contours"), Meaning((), "it is empty"), None) for name in empty_parts
+    ]
     outlines = []
     with parsing():
         for entry, items in zip(entries, items_by_roi.values(), strict=True):

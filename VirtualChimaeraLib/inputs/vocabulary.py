@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
@@ -9,6 +10,7 @@ from ..anatomy.description import ASSETS
 from ..runtime.records import from_json
 
 _CAMEL_CASE_JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")  # Left|Ventricle, LV|Wall
+_CHAMBER_JOINT = re.compile(r"(?<![a-z])([lr][va])(?=myo|endo|epi|cavity|blood|wall|pool)", re.IGNORECASE)  # LV|myo
 _LETTERS = re.compile(r"[^\W\d_]+")
 
 
@@ -22,6 +24,8 @@ class Vocabulary:
     abbreviations: dict[str, str]  # from a word to the words that it stands for
     filler_words: list[str]  # words that do not change which region a name means
     processing_words: list[str]  # words that say what was done to a file, and not whose it is
+    phase_words: list[str]
+    lesion_words: list[str]  # for diseased muscle, which data sets label apart from the rest of the wall
     whole_heart_words: list[str]
     other_things: list[str]  # words that mark the mask of another organ
     piece_words: list[str]  # beside a part's name, these make it the name of something else, as in "LV scar"
@@ -36,7 +40,8 @@ def load_vocabulary() -> Vocabulary:
 
 def words_of(name: str) -> list[str]:
     """In lower case, and without numbers."""
-    return _LETTERS.findall(_CAMEL_CASE_JOINT.sub(" ", name).lower())
+    spaced = _CHAMBER_JOINT.sub(r"\1 ", unicodedata.normalize("NFC", name))
+    return _LETTERS.findall(_CAMEL_CASE_JOINT.sub(" ", spaced).lower())
 
 
 @lru_cache(maxsize=4096)
@@ -67,3 +72,9 @@ def changes_meaning(text: str) -> bool:
 def names_whole_heart(name: str) -> bool:
     has_heart_word = not set(words_of(name)).isdisjoint(load_vocabulary().whole_heart_words)
     return has_heart_word and not changes_meaning(name)
+
+
+def names_lesion(name: str) -> bool:
+    """Whether it names diseased muscle of the LV, as "scar" and "myocardial infarction" do."""
+    words = meaning_of_name(name) - meaning_of_name("LV wall")
+    return bool(words) and words <= set(load_vocabulary().lesion_words)

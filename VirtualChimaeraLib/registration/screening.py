@@ -56,9 +56,10 @@ def screen(atlas: Atlas, evidence: Evidence) -> list[str]:
     check_size(size)
     if segmentation is not None:
         _check_not_swapped(atlas, evidence, sites, size)
+    doubts = [segmentation.doubt] if segmentation and segmentation.doubt else []
     if not is_heart or sites.is_vessel.all():
-        return []
-    doubts = [_doubt_of_size(size, evidence), _doubt_of_septum(atlas, evidence)]
+        return doubts
+    doubts += [_doubt_of_size(size, evidence), _doubt_of_septum(atlas, evidence)]
     if segmentation is not None:
         for wall, pool in list(atlas.anatomy.solver.ventricles.items())[:1]:
             doubts.append(doubt_of_slice_spacing(segmentation, wall, pool))

@@ -33,6 +33,7 @@ class _Contents:
     shape: list[int]  # of their grid
     empty_ends: tuple[bool, bool] = (False, False)
     has_blank_header: bool = False
+    doubt: str = ""
     structures: list[list[str]] | None = optional()  # of contours; format 1 did not keep them
 
 
@@ -44,7 +45,11 @@ def write_fit(file: Path, points: Points, observed: Mask, evidence: "Evidence | 
         segmentation = evidence.segmentation
         names = ["+".join(structure) for structure in segmentation.masks]
         contents = _Contents(
-            names, list(segmentation.grid.shape), segmentation.empty_ends, segmentation.has_blank_header
+            names,
+            list(segmentation.grid.shape),
+            segmentation.empty_ends,
+            segmentation.has_blank_header,
+            segmentation.doubt,
         )
         arrays["origin"] = segmentation.grid.origin
         arrays["steps"] = segmentation.grid.steps
@@ -99,7 +104,9 @@ def read_evidence(file: Path) -> "Evidence | None":
         is_labelled = np.logical_or.reduce(list(masks.values()))
         # Every end that is not cut has an empty border.
         cut_ends = np.array([[is_labelled.take(end, axis).any() for end in (0, -1)] for axis in range(3)])
-        segmentation = Segmentation(outline.grid, masks, cut_ends, contents.empty_ends, contents.has_blank_header)
+        segmentation = Segmentation(
+            outline.grid, masks, cut_ends, contents.empty_ends, contents.has_blank_header, contents.doubt
+        )
         return Evidence.of_masks(segmentation)
     if contents.structures is None:
         return None

@@ -84,7 +84,7 @@ def _run(study: StoredStudy, tasks: list[Task], title: str, pool: Workers, progr
             if meter:
                 meter.advance()
             if tasks[done].input:
-                remarks[record.id] = [*record.input_notes, *outcome.passed_over]
+                remarks[record.id] = [*record.input_notes, *outcome.remarks]
     for line in grouped_remarks(remarks):
         progress(Update(line))
     return failures

@@ -43,7 +43,7 @@ class Task:
 class Outcome(NamedTuple):
     record: SubjectRecord
     traceback: str = ""  # of a fault in this program
-    passed_over: Sequence[str] = ()  # these quote the labels' names, which a study does not keep
+    remarks: Sequence[str] = ()  # these quote the labels' names, which a study does not keep
 
 
 def _evidence_of(task: Task, atlas: Atlas, account: Account | None = None) -> Evidence | Placement:
@@ -86,7 +86,7 @@ def fit_into(order: tuple[Task, Path]) -> Outcome:
     record = _record_of(task, atlas, fit, seen)
     if account is None:
         return Outcome(record)
-    return Outcome(replace(record, input_notes=account.notes), passed_over=account.passed_over)
+    return Outcome(replace(record, input_notes=account.notes), remarks=account.remarks)
 
 
 def refusal_for(error: Exception) -> str:

@@ -84,12 +84,18 @@ def resolved(labels, scheme=None):
     [
         (["Heart", "Ventricle_L", "Muscle", "Rectal wall"], [None, "lv_blood", None, None]),
         (["LV_ED_mean", "p1_RV_smoothed", "LV_scar", "PTV_LA"], ["lv_blood", "rv_blood", None, None]),
+        (["LV", "V_Pulmonary", "RA_lead", "o\u0302la\u0308"], ["lv_blood", None, None, None]),
         (["LV old", "LV", "RV_INSERT", "APEX_EPI_POINT"], [None, "lv_blood", None, None]),
     ],
 )
 def test_a_parts_name_counts_among_other_words_unless_they_change_its_meaning(names, regions):
     structures = resolved([Label((name,), None, "segment") for name in names])
     assert structures == [(region,) if region else () for region in regions]
+
+
+def test_an_outline_called_heart_is_no_chamber_whatever_its_number():
+    with pytest.raises(InputError, match="the heart as a whole"):
+        resolved([Label(("Heart",), 1, "33 contours")], "ukbb")
 
 
 def test_two_phases_of_one_chamber_are_not_joined_and_the_hint_settles_it():
@@ -144,10 +150,12 @@ def test_other_organs_are_ignored_but_unexplained_numbers_are_listed():
         (["p1_LV.stl", "p1_right_ventricle.stl", "p2_LV.stl", "p2_RV.stl"], {"p1": 2, "p2": 2}),
         (
             ["p1_LV_smoothed.stl", "p1_RV_final.stl", "p2_LV_ED_mean.stl", "p2_RV_ED_mean.stl"],
-            {"p1": 2, "p2_ED_mean": 2},
+            {"p1": 2, "p2_ED": 2},
         ),
         (["LV.stl", "RV_smoothed.stl", "LA_1.stl", "LV_scar.stl", "descending_aorta.stl"], {"root": 3}),
         (["LV_ED.stl", "RV_ED.stl", "LV_ES.stl", "RV_ES.stl"], {"root_ED": 2, "root_ES": 2}),
+        (["p_LV (1).stl", "p_RV_repaired.stl", "p_LVmyo - Copy.stl"], {"p": 3}),
+        (["Model_1_LV.vtk", "Model_2_RV.vtk"], {"root": 2}),
         (["LV_001.stl", "RV_002.stl"], {"LV_001": 1, "RV_002": 1}),
         (["p_LV.stl", "p_RV.stl", "p_LV_smoothed.stl"], {"p": 2, "p_LV_smoothed": 1}),
         (["dataset.json", "imagesTr/a_0000.nii.gz", "labelsTr/a.nii.gz"], {"a": 1}),

@@ -161,6 +161,34 @@ def test_ventricles_with_their_walls_are_doubted_and_the_hint_settles_it(heart, 
     assert_read_as(dry_run(tmp_path, hint), heart, ["lv_wall+lv_blood", "rv_wall+rv_blood"])
 
 
+def test_overlapping_versions_of_a_chamber_are_refused_and_a_false_namesake_is_passed_over(heart, grid, tmp_path):
+    write_masks(
+        tmp_path, heart, grid, LV=["lv_blood"], RA_pacing=["tricuspid_valve"], LA_layer=["la_wall"], RV_JS=["rv_blood"]
+    )
+    assert_read_as(dry_run(tmp_path), heart, ["lv_blood", "rv_blood"])
+    write_masks(tmp_path, heart, grid, Ventricle_L=VENTRICLES[:2])
+    assert "such as Ventricle_L=ignore" in dry_run(tmp_path).reason
+    assert_read_as(dry_run(tmp_path, "Ventricle_L=ignore"), heart, ["lv_blood", "rv_blood"])
+
+
+def test_scar_is_wall_and_a_scan_beside_rescaled_labels_is_passed_over(voxels, tmp_path):
+    with_scar = voxels.astype(float)
+    with_scar[:30][voxels[:30] == NUMBERS["lv_wall"]] = 7
+    affine = np.diag([-2, -2, 2, 1])
+    nibabel.Nifti1Image(with_scar, affine, dtype=np.int16).to_filename(tmp_path / "a.nii.gz")
+    noise = np.random.default_rng(0).integers(0, 999, (20, 20, 20), np.int16)
+    nibabel.Nifti1Image(noise, affine).to_filename(tmp_path / "ct.nii.gz")
+    (tmp_path / "dataset.json").write_text('{"labels": {"myocardium": 1, "LV": 2, "RV": 3, "scar": 7}}')
+    assert [listed.taken_for for listed in dry_run(tmp_path).labels] == [*NUMBERS, "lv_wall"]
+
+
+def test_two_spacings_that_could_both_be_right_are_doubted(voxels, tmp_path):
+    image = nibabel.Nifti1Image(voxels, np.diag([-2, -2, 2, 1]))
+    image.header["pixdim"][1:4] = 1.5
+    (tmp_path / "a.nii.gz").write_bytes(image.header.binaryblock + image.to_bytes()[348:])
+    assert "two spacings disagree" in dry_run(tmp_path, "1=myo,2=lv,3=rv").reason
+
+
 def test_a_crumb_at_the_images_edge_is_passed_over(heart, grid, voxels, tmp_path):
     with_crumb = voxels.copy()
     with_crumb[:6, :6, -4:] = 4

@@ -45,12 +45,14 @@ def registered(file, labels):
     return vc.register(file, labels=labels, progress=silent)[0]
 
 
+@pytest.mark.slow
 def test_a_wrong_spacing_along_any_axis_shows_in_the_fits_proportions(heart, tmp_path):
     grid = Grid.around(heart.points, 2, 6)
     file = write_volume(tmp_path / "a.nii", label_volume(heart, grid, ACDC), stretched(grid, [1, 0.5, 1]))
     assert "as much one way as another" in registered(file, "acdc").reason
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("regions", "labels", "cause"),
     [
@@ -65,6 +67,7 @@ def test_chambers_alone_are_told_by_their_shapes(regions, labels, cause, heart, 
     assert cause in registered(write_volume(tmp_path / "a.nii", voxels, grid), labels).reason
 
 
+@pytest.mark.slow
 def test_a_glimpse_of_the_apex_gives_no_volume_and_no_mirror_image(heart, tmp_path):
     grid = Grid.around(heart.points, 1.5, 6)
     voxels = label_volume(heart, grid, ACDC)
