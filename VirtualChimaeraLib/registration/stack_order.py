@@ -15,7 +15,7 @@ _MOST_FLATNESS = 0.35  # a heart's least extent over its greatest is about 0.7
 _LEAST_SLICES = 5  # to have an order
 _MOST_SLICES = 200
 _LEAST_STACK_RATIO = 1.3  # of the slices' spacing to the pixels'
-_LONGEST_VENTRICLE_MM = 130  # real ones span up to 112 mm of slices
+_LONGEST_VENTRICLE_MM = 150  # real ones span up to 112 mm of slices
 _USUAL_ASPECTS = (0.65, 1.7)  # a ventricle's span over its width, wall included; real ones have 0.72 to 1.54
 _MOST_DETOUR = 1.65  # the stored order over the shortest linking; real stacks reach 1.53, and interleaved ones about 2
 
