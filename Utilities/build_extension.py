@@ -34,13 +34,13 @@ def _description() -> str:
     fields = {
         "scm": "git",
         "scmurl": entry["scm_url"],
-        "scmrevision": entry["scm_revision"],
+        "scmrevision": __version__,  # which the Extensions Manager shows as the version
         "build_subdirectory": entry["build_subdirectory"],
         "category": entry["category"],
         "enabled": "1",
         **{key: cmake_values(ROOT / "CMakeLists.txt", f"EXTENSION_{key.upper()}") for key in stated},
     }
-    return "".join(f"{key} {value}\n" for key, value in fields.items())
+    return "".join(f"{key} {value}\n" for key, value in fields.items() if value)
 
 
 def build(out: Path, revision: str = "") -> Path:

@@ -6,14 +6,19 @@ set(MODULE_PYTHON_SCRIPTS
   VirtualChimaeraPanel/dependencies.py
   VirtualChimaeraPanel/explorer.py
   VirtualChimaeraPanel/job.py
+  VirtualChimaeraPanel/later.py
   VirtualChimaeraPanel/logic.py
   VirtualChimaeraPanel/models.py
   VirtualChimaeraPanel/panel.py
   VirtualChimaeraPanel/results.py
   VirtualChimaeraPanel/runner.py
   VirtualChimaeraPanel/samples.py
+  VirtualChimaeraPanel/scatter.py
   VirtualChimaeraPanel/scene/__init__.py
+  VirtualChimaeraPanel/scene/captions.py
+  VirtualChimaeraPanel/scene/cutting.py
   VirtualChimaeraPanel/scene/hearts.py
+  VirtualChimaeraPanel/scene/layout.py
   VirtualChimaeraPanel/scene/nodes.py
   VirtualChimaeraPanel/scene/plots.py
   VirtualChimaeraPanel/scene/segmentations.py
@@ -21,7 +26,9 @@ set(MODULE_PYTHON_SCRIPTS
   VirtualChimaeraPanel/scene/subjects.py
   VirtualChimaeraPanel/scene/views.py
   VirtualChimaeraPanel/sections/__init__.py
+  VirtualChimaeraPanel/sections/browsing.py
   VirtualChimaeraPanel/sections/cohort.py
+  VirtualChimaeraPanel/sections/drawing.py
   VirtualChimaeraPanel/sections/explore.py
   VirtualChimaeraPanel/sections/export.py
   VirtualChimaeraPanel/sections/inputs.py
@@ -33,6 +40,7 @@ set(MODULE_PYTHON_SCRIPTS
   VirtualChimaeraPanel/sections/study.py
   VirtualChimaeraPanel/self_test.py
   VirtualChimaeraPanel/settings.py
+  VirtualChimaeraPanel/stage.py
   VirtualChimaeraPanel/studies.py
   VirtualChimaeraPanel/subject_queue.py
   VirtualChimaeraPanel/viewer.py

@@ -30,23 +30,26 @@ class VirtualChimaera(ScriptedLoadableModule):
         parent.contributors = ["The VirtualChimaera contributors"]
         parent.helpText = _(
             "Makes cohorts of valid virtual hearts for simulation, from segmentations that each show any part of a "
-            "heart. To start, open Cohort and click Generate. This is research software, not a medical device."
+            "heart. To start, click Generate. This is research software, not a medical device."
         )
         parent.acknowledgementText = _(
             'The method is that of Dou et al., "Virtual Heart Chimaeras". The atlas, the bundled models and the '
             "sample subjects derive from Rodero et al., PLoS Comput Biol 17(4) e1008851, 2021 (CC BY 4.0)."
         )
-        slicer.app.connect("startupCompleted()", _offer_samples)
+        slicer.app.connect("startupCompleted()", _join_slicer)
 
 
-def _offer_samples() -> None:
+def _join_slicer() -> None:
     from VirtualChimaeraPanel.samples import register_with_sample_data
+    from VirtualChimaeraPanel.scene.layout import add_plot_layout
 
     register_with_sample_data()
+    add_plot_layout()
 
 
 class VirtualChimaeraWidget(ScriptedLoadableModuleWidget):
     logic: Any = None
+    _has_folded_probe = False
 
     def setup(self) -> None:
         super().setup()
@@ -63,6 +66,17 @@ class VirtualChimaeraWidget(ScriptedLoadableModuleWidget):
         self.logic = VirtualChimaeraLogic()
         self.ui = slicer.util.childWidgetVariables(form)
         self.panel = Panel(self.ui, self.logic)
+
+    def enter(self) -> None:
+        from VirtualChimaeraPanel.scene.layout import fold_data_probe
+
+        self._has_folded_probe = fold_data_probe()
+
+    def exit(self) -> None:
+        from VirtualChimaeraPanel.scene.layout import unfold_data_probe
+
+        if self._has_folded_probe:
+            unfold_data_probe()
 
     def cleanup(self) -> None:
         if self.logic:

@@ -13,14 +13,17 @@ set(MODULE_PYTHON_SCRIPTS
   anatomy/least_thickness.py
   anatomy/measurements.py
   anatomy/mouths.py
+  anatomy/planes.py
   anatomy/points.py
   anatomy/probes.py
   anatomy/recipes.py
   anatomy/rims.py
   anatomy/stated.py
+  anatomy/terminology.py
   anatomy/thin_spots.py
   anatomy/untangle.py
   anatomy/wall_gauges.py
+  anatomy/words.py
   api.py
   cli/__init__.py
   cli/main.py

@@ -14,6 +14,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from .anatomy.atlas import ATLAS_FILE, Atlas
 from .anatomy.description import Anatomy
+from .anatomy.planes import Plane, cardiac_planes, has_cardiac_planes
+from .anatomy.terminology import terminology_entry
+from .anatomy.words import measurement_words, region_words
 from .evaluation import QUANTILES
 from .export.options import FORMATS, Format
 from .geometry.grid import RAS_TO_LPS
@@ -51,11 +54,13 @@ __all__ = [  # noqa: RUF022
     "Update", "explain", "needs_torch", "is_vacant", "tidy", "ATLAS_FILE",
     # Filling menus, and checking a request before it is run.
     "choices", "samplings_of", "extents_of", "check_conditions", "read_specification",
+    "range_of", "levels_of", "unknown_name",
     # Subjects and their labels.
     "Label", "Labels", "LabelScheme", "segment_label", "write_manifest", "file_stem", "scans_in",
     "Inventory", "inventory_as_json", "inventory_of",
     # Drawing hearts and reports.
     "Preview", "Similarity", "read_heart", "surface_of", "RAS_TO_LPS", "QUANTILES",
+    "Plane", "cardiac_planes", "has_cardiac_planes", "terminology_entry", "measurement_words", "region_words",
 ]
 # fmt: on
 
@@ -90,6 +95,19 @@ def samplings_of(model: "Model") -> list[str]:
     """The usual ways of sampling, and one for the extremes of each of the model's measurements."""
     extremes = [EXTREMES + name for name in model.measurements]
     return [*SAMPLINGS, *extremes]
+
+
+def range_of(model: "Model", name: str) -> tuple[float, float] | None:
+    """The range of a measurement or a covariate among the model's subjects, if it is known."""
+    if seen := model.info.measurements.get(name):
+        return seen.min, seen.max
+    scale = model.population.scales.get(name) if name in model.info.covariates else None
+    return (scale.low, scale.high) if scale else None
+
+
+def levels_of(model: "Model", name: str) -> list[str]:
+    """The groups that a covariate has, unless it is a number."""
+    return model.population.levels_of(name) if name in model.info.covariates else []
 
 
 def check_conditions(where: Mapping[str, str]) -> None:

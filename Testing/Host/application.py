@@ -11,13 +11,15 @@ from pathlib import Path
 
 import numpy as np
 import slicer
+import vtk
 from packaging.requirements import Requirement
 
 from . import pythonqt, widgets
+from .layout import LayoutManager
 from .pythonqt import QtWidgets, wrap
 
 LOGICS = ("Color", "Volumes", "Models", "SegmentationsModule", "Markups", "Plots", "SubjectHierarchyModule")
-PANEL_WIDTH_PIXELS = 520
+PANEL_PIXELS = (440, 545)  # what Slicer leaves a module on a screen of 1366 by 768
 WAIT_STEP_S = 0.005  # between rounds of the event loop
 VIRIDIS_ANCHORS = np.array([[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]]) / 255
 VIRIDIS_COLOURS = 256
@@ -84,10 +86,16 @@ class Application:
         self.defaultScenePath = str(folder)
         self.questions = []  # all that the user was asked to confirm
         self.consents = True  # the user's answer to each of them
+        self.is_testing = False  # as with Slicer's --testing
         self.sample_sources = []
+        self.slicerUserSettingsFilePath = str(folder / "Slicer.ini")
+        self.unpaused_changes = 0  # of model nodes, each of which would make the desktop's views render
+        self._pauses = 0
         self._on_startup = []
         self.longest_block_s = 0.0  # for which the window did not respond
         self._make_scene(folder)
+        self._layout = LayoutManager()
+        self._watch_scene()
         self._add_viridis()
         slicer.mrmlScene.AddObserver(slicer.mrmlScene.EndCloseEvent, lambda *_: self._add_viridis())
         self._make_python_slicer(folder)
@@ -96,7 +104,28 @@ class Application:
 
     def _confirm(self, question):
         self.questions.append(question)
-        return self.consents
+        return self.consents and not self.is_testing
+
+    def _watch_scene(self):
+        def count(*_):
+            self.unpaused_changes += not self._pauses
+
+        @vtk.calldata_type(vtk.VTK_OBJECT)
+        def on_added(scene, _event, node):
+            if node.IsA("vtkMRMLModelNode"):
+                node.AddObserver(node.MeshModifiedEvent, count)
+
+        @vtk.calldata_type(vtk.VTK_OBJECT)
+        def on_removing(scene, _event, node):
+            is_primary = node.IsA("vtkMRMLModelNode") or node.IsA("vtkMRMLModelDisplayNode")
+            if not is_primary or scene.IsBatchProcessing():
+                return
+            model = node if node.IsA("vtkMRMLModelNode") else node.GetDisplayableNode()
+            if model and slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(model):
+                pythonqt.errors.append(AssertionError("the desktop logs an error for a legend that outlives its model"))
+
+        slicer.mrmlScene.AddObserver(slicer.mrmlScene.NodeAddedEvent, on_added)
+        slicer.mrmlScene.AddObserver(slicer.mrmlScene.NodeAboutToBeRemovedEvent, on_removing)
 
     def _register_sample_source(self, **source):
         self.sample_sources.append(source)
@@ -105,7 +134,7 @@ class Application:
         """Add what the panel uses of desktop Slicer's Python, which slicer-core lacks."""
         sys.modules["qt"] = pythonqt.make_module(widgets.UiLoader)
         _module("slicer.i18n", tr=lambda text: text, translate=lambda context, text: text)
-        _module("slicer.packaging", pip_check=is_installed, pip_ensure=None)
+        _module("slicer.packaging", pip_check=is_installed, pip_ensure=None, pip_install=None)
         bases = (
             ScriptedLoadableModule,
             ScriptedLoadableModuleWidget,
@@ -117,6 +146,7 @@ class Application:
         _module("SampleData", SampleDataLogic=sample_logic)
         slicer.app = self
         slicer.util.confirmOkCancelDisplay = self._confirm
+        slicer.util.mainWindow = lambda: None
         slicer.util.selectModule = lambda name: None
         slicer.util.getModuleLogic = lambda name: self.widget.logic
 
@@ -180,7 +210,8 @@ class Application:
         QtWidgets.QVBoxLayout(self.window)
         self.widget = self.module.VirtualChimaeraWidget(wrap(self.window))
         self.widget.setup()
-        self.window.setFixedWidth(PANEL_WIDTH_PIXELS)
+        self.window.layout().setContentsMargins(0, 0, 0, 0)
+        self.window.resize(*PANEL_PIXELS)
         self.window.show()
 
     def connect(self, signature, slot):
@@ -188,7 +219,16 @@ class Application:
         self._on_startup.append(slot)
 
     def layoutManager(self):
-        return None
+        return self._layout
+
+    def testingEnabled(self):
+        return self.is_testing
+
+    def pauseRender(self):
+        self._pauses += 1
+
+    def resumeRender(self):
+        self._pauses -= 1
 
     def processEvents(self):
         started = time.perf_counter()
@@ -207,7 +247,7 @@ class Application:
             self.processEvents()
 
     def until_idle(self):
-        self.until(lambda: self.widget.logic.job is None)
+        self.until(lambda: not self.widget.logic.is_busy)
 
     def click(self, button, *answers, wait=True):
         """`answers` are for the file dialogs that the click opens."""
@@ -219,11 +259,11 @@ class Application:
         else:
             self.processEvents()
 
-    def choose(self, combo, text):
-        """Pick an entry as the mouse does."""
-        index = combo.findText(text)
+    def choose(self, combo, value):
+        """Pick the entry that stands for this value or has this text, as the mouse does."""
+        index = max(combo.findData(value), combo.findText(value))
         assert combo.enabled
-        assert index >= 0, text
+        assert index >= 0, value
         combo.currentIndex = index
         combo.raw.activated.emit(index)
         self.processEvents()

@@ -125,7 +125,7 @@ class _Class:
 
 class _Timer(_Class):
     def singleShot(self, milliseconds, slot):
-        self._real.singleShot(milliseconds, guarded(slot))
+        raise AssertionError("desktop Slicer never frees these timers")
 
 
 class FileDialog:

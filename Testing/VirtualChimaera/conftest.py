@@ -21,6 +21,7 @@ def app(application, tmp_path):
     """The application with an empty scene."""
     application.defaultScenePath = str(tmp_path)
     application.consents = True
+    application.is_testing = False
     application.questions.clear()
     yield application
     slicer.mrmlScene.Clear(False)

@@ -10,6 +10,7 @@ import pytest
 
 from Testing.test_packaging import BUNDLED_WITH_SLICER, ENVIRONMENT
 from Utilities.build_extension import ROOT, build
+from VirtualChimaeraLib import __version__
 
 THE_HOST = ["slicer-core", "vtk", "PyQt5", "PyQt5-Qt5", "PyQt5-sip"]
 FROM_THE_ARCHIVE = """
@@ -24,7 +25,7 @@ installed = []
 
 def pip_ensure(requirements, **_):
     installed.extend(requirements)
-    link([text.partition(">")[0] for text in requirements] + ["cloudpickle"], work / "site")
+    link([text.partition(">")[0] for text in requirements] + ["cloudpickle", "et_xmlfile"], work / "site")
 
 app = Application(work, modules)
 slicer.packaging.pip_ensure = pip_ensure
@@ -32,7 +33,7 @@ assert not {"torch", "igl", "scipy"} & set(sys.modules) and not app.questions
 app.widget.ui.sizeSpin.value = 2
 app.click(app.widget.ui.generateButton)
 assert len(app.widget.logic.cohort) == 2, app.widget.ui.statusLabel.text
-assert len(app.questions) == 1 and len(installed) == 4, installed
+assert len(app.questions) == 1 and len(installed) == 6, installed
 assert app.widget.logic.model.path.is_relative_to(modules)
 assert len(app.widget.logic.add_samples()) == 8
 print("worked")
@@ -56,7 +57,10 @@ def link(names, site):
 def test_the_archive_runs_alone_in_an_environment_with_only_what_slicer_bundles(tmp_path):
     zipfile.ZipFile(build(tmp_path)).extractall(tmp_path / "Slicer é")
     (top,) = (tmp_path / "Slicer é").iterdir()
-    assert "depends PyTorch\n" in (top / "share/Slicer-5.12/VirtualChimaera.s4ext").read_text()
+    description = (top / "share/Slicer-5.12/VirtualChimaera.s4ext").read_text()
+    assert "depends PyTorch\n" in description
+    assert f"scmrevision {__version__}\n" in description
+    assert "://" not in description  # the Extensions Manager would request the address
     modules = top / "lib/Slicer-5.12/qt-scripted-modules"
     site = tmp_path / "site"
     assert [file.name for file in modules.glob("*.py")] == ["VirtualChimaera.py"]  # Slicer loads each as a module

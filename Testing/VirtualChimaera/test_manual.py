@@ -12,4 +12,4 @@ def test_the_console_example_runs(logic, tmp_path, monkeypatch):
     exec(CONSOLE, {"slicer": slicer})
     assert len(list(tmp_path.glob("exported/hearts/*.vtp"))) == 4
     assert logic.model.description["subjects"] == 4
-    assert slicer.mrmlScene.GetFirstNodeByName("chimaera ra blood")
+    assert slicer.mrmlScene.GetFirstNodeByName("chimaera: Right atrium blood")

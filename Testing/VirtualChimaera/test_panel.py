@@ -56,10 +56,10 @@ def test_generate_browse_and_export_need_nothing_but_clicks(app, ui, logic, tmp_
     ui.heartsTable.sortByColumn(1, QtCore.Qt.DescendingOrder)
     ui.heartsTable.setCurrentCell(0, 0)
     largest = max(logic.cohort.ids, key=lambda name: logic.cohort.measurements[name]["lv_volume_ml"])
-    assert slicer.mrmlScene.GetFirstNodeByName(f"{largest} lv")
+    assert slicer.mrmlScene.GetFirstNodeByName(f"{largest}: Left ventricle")
     assert ui.heartSlider.value == logic.cohort.ids.index(largest)
     ui.bloodCheck.checked = True
-    assert slicer.mrmlScene.GetFirstNodeByName(f"{largest} lv blood")
+    assert slicer.mrmlScene.GetFirstNodeByName(f"{largest}: Left ventricle blood")
 
     (tmp_path / "mine.txt").write_text("mine")
     app.choose(ui.formatCombo, "stl")
@@ -90,7 +90,7 @@ def test_another_organ_goes_from_label_maps_to_a_cohort_by_clicks(remesher, app,
     for button in (ui.buildAtlasButton, ui.registerButton, ui.trainButton, ui.generateButton):
         app.click(button)
     assert column(ui.subjectsTable, 1) == ["ok"] * 3
-    assert slicer.mrmlScene.GetFirstNodeByName("organ_00000 stalk").GetPolyData().GetNumberOfPolys() > 100
+    assert slicer.mrmlScene.GetFirstNodeByName("organ_00000: Stalk").GetPolyData().GetNumberOfPolys() > 100
     assert ui.extentCombo.count == 1
 
 
@@ -108,17 +108,20 @@ def test_samples_are_registered_trained_on_and_mixed(app, ui, logic):
     (source,) = app.sample_sources
     source["customDownloader"](source)
     assert ui.inputsList.count == 8
-    assert ui.labelsTable.cellWidget(column(ui.labelsTable, 0).index("Myocardium"), 2).currentText == "lv_wall"
+    assert ui.labelsTable.cellWidget(column(ui.labelsTable, 0).index("Myocardium"), 2).currentData == "lv_wall"
     app.click(ui.registerButton)
     assert column(ui.subjectsTable, 1) == ["ok"] * 8
     dice = [float(text) for text in column(ui.subjectsTable, 3)]
     assert dice == sorted(dice)
     assert ui.inputsList.count == 0
+    assert logic.shown_subject == column(ui.subjectsTable, 0)[0]
+    labels = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+    assert [node.GetName() for node in labels if node.GetDisplayVisibility()] == [f"{logic.shown_subject} input"]
 
     row = column(ui.subjectsTable, 0).index("synthetic-5-ventricles")
-    assert column(ui.subjectsTable, 2)[row] == "lv rv"
+    assert column(ui.subjectsTable, 2)[row] == "LV, RV"
     ui.subjectsTable.setCurrentCell(row, 0)
-    assert slicer.mrmlScene.GetFirstNodeByName("synthetic-5-ventricles fit lv")
+    assert slicer.mrmlScene.GetFirstNodeByName("synthetic-5-ventricles fit: Left ventricle")
     app.click(ui.excludeButton)
     assert column(ui.subjectsTable, 1)[row] == "excluded"
 
@@ -151,7 +154,12 @@ def test_numbered_labels_are_listed_and_must_be_assigned_before_registering(app,
         app.choose(ui.labelsTable.cellWidget(row, 2), region)
     assert not ui.inventoryTable.visible  # since it was made before the labels were assigned
     app.click(ui.listLabelsButton)
-    assert column(ui.inventoryTable, 3) == ["ready", "lv_wall", "lv_blood", "rv_blood"]
+    assert column(ui.inventoryTable, 3) == [
+        "ready",
+        "Left ventricle wall",
+        "Left ventricle blood",
+        "Right ventricle blood",
+    ]
     app.click(ui.registerButton)
     assert logic.study["s5"].status == "ok"
 
@@ -165,7 +173,7 @@ def test_subjects_are_renamed_described_and_removed_by_clicks_and_the_scene_forg
     ui.newIdEdit.text = "P-01"
     app.click(ui.renameButton)
     assert (logic.settings.images, logic.settings.fixed_subject) == ({"P-01": "scan"}, "")
-    assert not slicer.mrmlScene.GetFirstNodeByName("s0 fit lv")
+    assert not slicer.mrmlScene.GetFirstNodeByName("s0 fit: Left ventricle")
     ui.subjectsTable.setCurrentCell(column(ui.subjectsTable, 0).index("s6"), 0)
     app.click(ui.removeButton)
     ids = column(ui.subjectsTable, 0)
@@ -185,7 +193,7 @@ def test_a_stated_handedness_serves_one_registration(app, ui, logic, label_maps)
     app.choose(ui.handednessCombo, "as-stored")
     app.click(ui.registerButton)
     assert logic.study.description["conventions"]["source 1"]["basis"] == "stated"
-    assert ui.handednessCombo.currentText == ""
+    assert ui.handednessCombo.currentIndex == 0
 
 
 def test_a_manifests_scan_goes_behind_the_fit(app, ui, logic, label_maps, tmp_path):
@@ -201,7 +209,7 @@ def test_a_manifests_scan_goes_behind_the_fit(app, ui, logic, label_maps, tmp_pa
 
 def test_sliders_move_the_heart_and_keeping_it_gives_that_heart_valid(app, ui, logic):
     app.click(ui.exploreButton)
-    atrium = slicer.mrmlScene.GetFirstNodeByName("preview la")
+    atrium = slicer.mrmlScene.GetFirstNodeByName("Preview: Left atrium")
     average = np.array(atrium.GetPolyData().GetBounds())
     app.choose(ui.partCombo, "la")
     ui.modeSlider1.value = 30
@@ -210,7 +218,9 @@ def test_sliders_move_the_heart_and_keeping_it_gives_that_heart_valid(app, ui, l
     assert np.abs(moved - average).max() > 2
     app.click(ui.keepButton)
     assert faults(logic.cohort[0]) == []
-    assert np.abs(slicer.mrmlScene.GetFirstNodeByName("explored la").GetPolyData().GetBounds() - moved).max() < 1
+    assert (
+        np.abs(slicer.mrmlScene.GetFirstNodeByName("explored: Left atrium").GetPolyData().GetBounds() - moved).max() < 1
+    )
 
 
 @pytest.mark.parametrize("stop", ["cancel", "close the scene"])
@@ -218,7 +228,9 @@ def test_sliders_move_the_heart_and_keeping_it_gives_that_heart_valid(app, ui, l
 def test_stopping_a_job_leaves_no_process_and_no_files(app, ui, logic, tmp_path, stop):
     processes = start_long_job(app, ui)
     assert len(processes) >= 2
-    assert slicer.mrmlScene.GetFirstNodeByName("heart_00000 lv")  # shown long before the cohort is finished
+    assert slicer.mrmlScene.GetFirstNodeByName(
+        "heart_00000: Left ventricle"
+    )  # shown long before the cohort is finished
     assert "running" in ui.generateButton.toolTip
     if stop == "cancel":
         ui.cancelButton.click()
@@ -242,10 +254,12 @@ def test_a_worker_that_dies_gives_a_readable_message(app, ui, logic, tmp_path):
 
 def test_a_specified_cohort_is_generated_evaluated_and_plotted(app, ui, logic, study):
     logic.open_study(study)
-    ui.conditionEdit.text = "200..100"
+    assert ui.conditionCombo.currentText == "LV volume (ml)"
+    assert 60 < ui.lowSpin.value < ui.highSpin.value < 200
+    ui.lowSpin.value, ui.highSpin.value = 200, 100
     app.click(ui.addConditionButton)
     assert "not a range" in ui.statusLabel.text
-    ui.conditionEdit.text = "112..122"
+    ui.lowSpin.value, ui.highSpin.value = 112, 122
     ui.sizeSpin.value = 5
     app.click(ui.addConditionButton)
     app.choose(ui.fixedPartCombo, "la")
@@ -265,9 +279,10 @@ def test_a_specified_cohort_is_generated_evaluated_and_plotted(app, ui, logic, s
     assert logic.cohort.measurements == first.measurements
     app.click(ui.evaluateButton)
     assert ui.openReportButton.enabled
-    (chart,) = slicer.util.getNodesByClass("vtkMRMLPlotChartNode")
+    assert "vtkMRMLViewNode" in app.layoutManager().description()
+    chart = app.layoutManager().plotWidget(0).mrmlPlotViewNode().GetPlotChartNode()
     assert chart.GetNumberOfPlotSeriesNodes() == 8
-    plotted = slicer.util.arrayFromTableColumn(chart.GetPlotSeriesNode().GetTableNode(), "lv_volume_ml virtual")
+    plotted = slicer.util.arrayFromTableColumn(chart.GetPlotSeriesNode().GetTableNode(), "Left ventricle, virtual")
     assert 112 <= plotted.min() < plotted.max() <= 122
 
 
@@ -278,7 +293,7 @@ def test_a_folder_that_is_no_cohort_gives_a_message(app, ui, tmp_path):
 
 def test_every_control_has_a_tooltip_and_a_disabled_one_says_why(app, ui):
     form = ElementTree.parse(app.widget.resourcePath("UI/VirtualChimaera.ui"))
-    passive = ("QLabel", "ctkCollapsibleButton", "qMRMLWidget")
+    passive = ("QLabel", "ctkCollapsibleButton", "qMRMLWidget", "QWidget", "QTabWidget", "QScrollArea")
     tips = {
         widget.get("name"): widget.findtext("property[@name='toolTip']/string")
         for widget in form.iter("widget")
@@ -294,9 +309,12 @@ class TestInstalling:
     @pytest.fixture
     def pip(self, app, monkeypatch):
         """A Slicer that lacks torch and libigl until they are asked for."""
-        state = types.SimpleNamespace(missing={"torch", "libigl"}, asked=[], pins="")
+        state = types.SimpleNamespace(missing={"torch", "libigl"}, asked=[], pins="", meanwhile=lambda: None)
 
-        def ensure(requirements, constraints, prompt_install, requester):
+        def ensure(requirements, constraints, prompt_install, skip_in_testing, requester):
+            if skip_in_testing and app.is_testing:
+                return
+            state.meanwhile()
             state.asked += requirements
             state.pins = Path(constraints).read_text()
             state.missing -= {text.partition(">")[0] for text in requirements}
@@ -317,6 +335,36 @@ class TestInstalling:
         assert len(app.questions) == 1
         assert pip.asked == ["libigl>=2.6.3"]
         assert f"numpy=={np.__version__}" in pip.pins
+
+    def test_a_run_under_testing_installs_without_asking(self, app, logic, pip):
+        app.is_testing = True
+        assert len(logic.generate(1)) == 1
+        assert pip.asked == ["libigl>=2.6.3"]
+
+    def test_no_second_job_can_start_during_an_installation(self, app, ui, logic, pip):
+        enabled = []
+        pip.meanwhile = lambda: enabled.append(ui.generateButton.enabled)
+        logic.generate(1, wait=False).cancel()
+        assert enabled == [False]
+
+    def test_excluding_a_subject_installs_what_it_needs(self, logic, pip, study, tmp_path):
+        logic.open_study(study.save(tmp_path / "study"))
+        logic.exclude(["s0"])
+        assert pip.asked == ["libigl>=2.6.3"]
+
+    def test_an_intel_mac_gets_torch_apart_from_slicers_numpy_and_no_remesher(self, app, logic, pip, monkeypatch):
+        from VirtualChimaeraPanel import dependencies
+
+        commands = []
+        pip.missing.add("mmgpy")
+        monkeypatch.setattr(dependencies, "_is_intel_mac", lambda: True)
+        monkeypatch.setattr(slicer.packaging, "pip_install", lambda arguments, requester: commands.append(arguments))
+        dependencies.ensure_installed(torch=True, remesher=False)
+        (folder,) = dependencies.folders_for_worker(torch=True)
+        assert commands == [["--upgrade", "--target", folder, "torch==2.2.2", "numpy==1.26.4"]]
+        logic.generate(1)
+        logic.export(logic.workspace / "volumes", format="vtu", wait=False).cancel()
+        assert pip.asked == ["libigl>=2.6.3"]
 
     @pytest.mark.parametrize("has_extension", [True, False])
     def test_torch_comes_from_the_pytorch_extension_or_else_from_pip(self, app, logic, pip, monkeypatch, has_extension):

@@ -13,7 +13,7 @@ from VirtualChimaeraLib.geometry.similarity import rigid_distance
 from VirtualChimaeraLib.inputs.markups import read_markups
 
 RAS = np.array([-1, -1, 1])
-PARTS = ["lv", "rv", "la", "ra", "aorta"]
+PARTS = ["Left ventricle", "Right ventricle", "Left atrium", "Right atrium", "Aorta"]
 
 
 def world_points(model):
@@ -43,7 +43,7 @@ def values_at(volume, points_ras):
 def test_a_heart_is_a_folder_with_one_coloured_node_a_part(logic, cohort):
     models = logic.show(cohort, count=3)
     assert [folder_name(model) for model in models] == [name for name in cohort.ids[:3] for _ in PARTS]
-    assert [model.GetName().split()[-1] for model in models[:5]] == PARTS
+    assert [model.GetName().split(": ")[-1] for model in models[:5]] == PARTS
     assert len({model.GetDisplayNode().GetColor() for model in models}) == 5
     lefts = [world_points(model)[:, 0].min() for model in models[1::5]]
     assert lefts[0] - lefts[1] > 100  # side by side, not on top of each other
@@ -107,8 +107,7 @@ def test_a_fit_is_shown_over_the_subjects_own_voxels(logic, study, label_maps):
     models = logic.show_fit("s1")
     assert all(model.GetDisplayNode().GetVisibility2D() for model in models)
     (node,) = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
-    segment = node.GetSegmentation().GetSegmentIdBySegmentName("la_blood")
-    shown = slicer.util.arrayFromSegmentBinaryLabelmap(node, segment, volume)
+    shown = slicer.util.arrayFromSegmentBinaryLabelmap(node, "la_blood", volume)
     assert np.array_equal(shown > 0, slicer.util.arrayFromVolume(volume) == MMWHS["la_blood"])
 
 
@@ -116,9 +115,7 @@ def test_a_heart_becomes_a_segmentation_with_its_volumes(logic, cohort):
     logic.show(cohort, 2)
     segmentation = logic.to_segmentation().GetSegmentation()
     mass = vtk.vtkMassProperties()
-    mass.SetInputData(
-        segmentation.GetSegment(segmentation.GetSegmentIdBySegmentName("rv_blood")).GetRepresentation("Closed surface")
-    )
+    mass.SetInputData(segmentation.GetSegment("rv_blood").GetRepresentation("Closed surface"))
     assert mass.GetVolume() / 1000 == pytest.approx(cohort.measurements[cohort.ids[2]]["rv_volume_ml"], abs=0.02)
 
 

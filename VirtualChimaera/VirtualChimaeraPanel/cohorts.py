@@ -12,9 +12,9 @@ from VirtualChimaeraLib.frontend import Update, choices, needs_torch, read_heart
 from .dependencies import can_remesh
 from .results import Out, Results, fingerprint_of
 from .runner import JobRunner, UpdateListener
-from .scene import plots, views
+from .scene import plots
 from .settings import Settings
-from .viewer import Viewer, heart_slot
+from .viewer import Viewer
 
 REPORT_FILE = "report.html"
 
@@ -62,7 +62,9 @@ class CohortKeeper:
 
         def finish(measurements: dict[str, Any]) -> Path:
             volume_names = list(cohort.atlas.anatomy.volume_names.values())
+            self._settings.plotted = []  # the plot view has room for one chart
             plots.show_distributions(measurements, volume_names)
+            self._viewer.frame_again()
             report = folder / REPORT_FILE
             self._settings.report = str(report)
             return report
@@ -106,8 +108,7 @@ class CohortKeeper:
         file = Path(update.file)
         with suppress(InputError):  # a small cohort may have been moved into place by now
             mesh = read_heart(file)
-            self._viewer.show_alone(heart_slot(0), file.stem, mesh, model.atlas.anatomy)
-            views.look_at(mesh.points)
+            self._viewer.show_first(file.stem, mesh, model.atlas.anatomy)
 
 
 def _wants_remesher(format: str, edge_mm: float | None) -> bool:

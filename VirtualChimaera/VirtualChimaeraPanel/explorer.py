@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from slicer.i18n import tr as _
+
 from VirtualChimaeraLib.frontend import Preview
 
 from .results import Results, fingerprint_of
 from .runner import JobRunner
-from .scene import views
 from .settings import Settings
 from .viewer import Viewer
 
@@ -40,9 +41,7 @@ class Explorer:
         def finish(_answer: None) -> list[Any]:
             preview = Preview.read(file)
             self._previews = {fingerprint_of(model): preview}
-            model_nodes = self.move(self._settings.modes)
-            views.look_at(preview.average)
-            return model_nodes
+            return self.move(self._settings.modes)
 
         return self._runner.run(job, "preview", {"model": model, "file": file}, finish, wait=wait)
 
@@ -52,6 +51,6 @@ class Explorer:
         model = self._results.require_model()
         preview = self._previews[fingerprint_of(model)]
         mesh = model.atlas.mesh.moved_to(preview.points_at(modes))
-        model_nodes = self._viewer.show_alone(_SLOT, "preview", mesh, model.atlas.anatomy)
+        model_nodes = self._viewer.show_alone(_SLOT, _("Preview"), mesh, model.atlas.anatomy)
         self._settings.modes = dict(modes)
         return model_nodes

@@ -14,7 +14,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import qt
 import slicer
 from slicer.i18n import tr as _
 
@@ -22,17 +21,26 @@ import VirtualChimaeraLib
 from VirtualChimaeraLib import InputError
 from VirtualChimaeraLib.frontend import Update, explain, tidy
 
+from .later import call_later
+
 _POLL_MS = 40
 _WAIT_STEP_S = 0.005  # between rounds of the event loop, while a console call waits
 _KILL_AFTER_S = 1.4  # longer than a cancelled worker takes to stop by itself
 _LOG_LINES = 40  # kept of the worker's other output, in case it dies
 _CHUNK_BYTES = 65536
 
+# Windows cannot delete a folder that a process runs in. This one stays, and holds nothing that Python could import.
+_WORKING_FOLDER = Path(__file__).parents[1] / "Resources"
+
 
 class Job:
     """Ends with `result` set, with `error` set, or `cancelled`."""
 
-    def __init__(self, on_update: Callable[[Update], None], on_end: Callable[["Job"], None]) -> None:
+    def __init__(
+        self, on_update: Callable[[Update], None], on_end: Callable[["Job"], None], first_paths: list[str]
+    ) -> None:
+        """`first_paths` are searched for packages before Slicer's own."""
+        self._first_paths = first_paths
         self.command = ""
         self.out: Path | None = None
         self._out_is_new = False
@@ -42,7 +50,7 @@ class Job:
         self.ended = False
         self._on_update = on_update
         self._on_end = on_end
-        self._scratch = TemporaryDirectory(prefix="virtual-chimaera-")
+        self._scratch = TemporaryDirectory(prefix="virtual-chimaera-", ignore_cleanup_errors=True)
         self.folder = Path(self._scratch.name)  # for files that the worker reads or writes; goes when it ends
         self._reported: dict[str, Any] = {}  # the worker's "pid", and at last its "result" or its "error"
         self._log = deque[str](maxlen=_LOG_LINES)
@@ -65,11 +73,11 @@ class Job:
         self._process = slicer.util.launchConsoleProcess(
             [python, "-u", "-m", f"{__package__}.worker", str(order_file)],
             useStartupEnvironment=False,
-            updateEnvironment={"PYTHONPATH": _python_path()},
-            cwd=str(self.folder),
+            updateEnvironment={"PYTHONPATH": _python_path(self._first_paths)},
+            cwd=str(_WORKING_FOLDER),
         )
         os.set_blocking(self._process.stdout.fileno(), False)
-        qt.QTimer.singleShot(_POLL_MS, self._poll)
+        call_later(_POLL_MS, self._poll)
 
     def cancel(self) -> None:
         """Close the worker's pipe, which tells it to stop."""
@@ -92,7 +100,7 @@ class Job:
     def _poll(self) -> None:
         has_exited = self._process.poll() is not None
         if not has_exited:
-            qt.QTimer.singleShot(_POLL_MS, self._poll)
+            call_later(_POLL_MS, self._poll)
         if not self.cancelled:
             self._read()
         if has_exited:
@@ -132,10 +140,12 @@ class Job:
                 self._take_answer()
         except (InputError, OSError) as error:
             self.error = explain(error)
-        finally:
+        except Exception as error:
+            self.error = _("The result was made, but could not be shown: {cause}").format(cause=explain(error))
+        with suppress(OSError, InputError):  # Windows keeps what a dying worker still has open
             self._clean_up()
-            self.ended = True
-            self._on_end(self)
+        self.ended = True
+        self._on_end(self)
 
     def _take_answer(self) -> None:
         if "result" in self._reported:
@@ -144,13 +154,12 @@ class Job:
             self.error = self._reported.get("error") or self._cause_of_death()
 
     def _clean_up(self) -> None:
+        self._scratch.cleanup()
         if self.out:
             tidy(Path(self.out))
             if self._out_is_new:
                 with suppress(OSError):  # it goes only if it is empty, as a killed worker leaves it
                     Path(self.out).rmdir()
-        shutil.rmtree(self.folder, ignore_errors=True)
-        self._scratch.cleanup()
 
     def _cause_of_death(self) -> str:
         logging.error("VirtualChimaera's worker ended with:\n%s", "\n".join(self._log))
@@ -159,11 +168,11 @@ class Job:
         return str(message.format(code=self._process.returncode, clue=clue))
 
 
-def _python_path() -> str:
+def _python_path(first_paths: list[str]) -> str:
     """The worker must find the same library and panel as this process, wherever they are installed."""
     library_root = Path(VirtualChimaeraLib.__file__).parents[1]
     panel_root = Path(__file__).parents[1]
-    roots = [str(library_root), str(panel_root)]
+    roots = [*first_paths, str(library_root), str(panel_root)]
     if inherited := os.environ.get("PYTHONPATH"):
         roots.append(inherited)
     return os.pathsep.join(roots)

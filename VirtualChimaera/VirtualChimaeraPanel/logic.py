@@ -4,21 +4,25 @@ This is only the front: it makes the collaborators, passes them to one another, 
 """
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
-from VirtualChimaeraLib import Cohort, Model, Study
+from VirtualChimaeraLib import Cohort, InputError, Model, Study
 from VirtualChimaeraLib.frontend import Atlas, Labels
 
 from .cohorts import CohortKeeper
 from .explorer import Explorer
 from .job import Job
+from .later import call_later
 from .models import ModelKeeper
 from .results import Out, Results
 from .runner import JobRunner, UpdateListener
+from .scatter import Scatter
+from .scene import views
 from .settings import Settings
 from .studies import StudyKeeper
 from .subject_queue import SubjectQueue
@@ -51,6 +55,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
         self._cohorts = CohortKeeper(self.settings, self._results, self._runner, self._viewer)
         self._explorer = Explorer(self.settings, self._results, self._runner, self._viewer)
 
+        self._scatter = Scatter(self.settings, self._results, self._viewer)
         scene = slicer.mrmlScene
         self._observers = [
             scene.AddObserver(scene.StartCloseEvent, lambda *_: self.cancel()),
@@ -63,14 +68,27 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
         self.listeners.clear()
         self.update_listeners.clear()
         self.cancel()
+        self._scatter.close()
         for observer in self._observers:
             slicer.mrmlScene.RemoveObserver(observer)
 
     def _reopen(self) -> None:
         self._results.forget_all()
+        self._viewer.forget()
         self._notify()
+        call_later(0, self._restore)  # once Slicer has finished with the scene
+
+    def _restore(self) -> None:
+        """A scene keeps the hearts' nodes, but not their cut, their captions or the plot."""
+        if self.cohort is None:
+            return
+        with suppress(InputError):  # the cohort's files have changed, and the saved hearts stay as they are
+            if self.settings.plotted:
+                self._scatter.show(*self.settings.plotted[:2])
+            self._viewer.restore()
 
     def _notify(self) -> None:
+        self._scatter.refresh()
         for listener in self.listeners:
             listener()
 
@@ -109,6 +127,36 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
         return self._runner.job
 
     @property
+    def is_busy(self) -> bool:
+        """Whether a job is running, or packages are being installed for one."""
+        return self._runner.job is not None or self._runner.is_installing
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether `outcome` tells of an error."""
+        return self._runner.has_failed
+
+    @property
+    def shown_heart(self) -> str:
+        """The id of the current cohort's first heart on view, or ""."""
+        return self._viewer.shown_heart
+
+    @property
+    def shown_subject(self) -> str:
+        """The id of the subject whose fit is on view, or ""."""
+        return self._viewer.shown_subject
+
+    @property
+    def can_show_cardiac_planes(self) -> bool:
+        """Whether what is on view is a heart with the valves that those planes rest on."""
+        return self._viewer.stage.has_planes
+
+    @property
+    def plottable(self) -> list[str]:
+        """The measurements that `plot` takes."""
+        return self._scatter.measurements
+
+    @property
     def outcome(self) -> str:
         """How the last job ended, as the status line says it."""
         return self._runner.outcome
@@ -127,9 +175,9 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
         """
         self._runner.cancel()
 
-    def report(self, outcome: str) -> None:
+    def report(self, outcome: str, *, has_failed: bool = False) -> None:
         """Tell the user, in the panel's status line, how something ended."""
-        self._runner.report(outcome)
+        self._runner.report(outcome, has_failed=has_failed)
 
     # Subjects
 
@@ -138,6 +186,7 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
 
         Args:
             inputs: Files, folders, manifests or nodes of the scene.
+            has_failed: Whether to show it as an error.
 
         Examples:
             >>> logic.add_inputs(["segmentations/"])
@@ -434,7 +483,60 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
         Examples:
             >>> logic.set_visible(walls=False, blood=True)
         """
-        return self._viewer.set_visible(walls=walls, blood=blood)
+        return self._viewer.redraw(walls=walls, blood=blood)
+
+    def cut_open(self, wanted: bool = True) -> list[Any]:
+        """Cut each heart open along its four-chamber plane, in the 3D view.
+
+        Args:
+            wanted: False makes the hearts whole again.
+
+        Returns:
+            The model nodes.
+
+        Examples:
+            >>> logic.cut_open()
+        """
+        return self._viewer.redraw(is_new_view=True, cut_open=wanted)
+
+    def show_cardiac_planes(self, wanted: bool = True) -> None:
+        """Turn the red, green and yellow views to the short-axis, two- and four-chamber planes of each heart shown.
+
+        Args:
+            wanted: False turns them back to axial, coronal and sagittal.
+
+        Examples:
+            >>> logic.show_cardiac_planes()
+        """
+        if not wanted:
+            views.turn_slices(None)
+        self._viewer.redraw(cardiac_planes=wanted)
+
+    def plot(self, across: str | None = None, up: str | None = None) -> Any:
+        """Plot two measurements of the cohort beside those of the study's subjects. A click on a point shows it.
+
+        Args:
+            across: A measurement; by default the first.
+            up: Another; by default the second.
+
+        Returns:
+            The chart node.
+
+        Examples:
+            >>> chart = logic.plot("lv_volume_ml", "lv_mass_g")
+        """
+        chart = self._scatter.show(across, up)
+        self._viewer.frame_again()
+        return chart
+
+    def hide_plot(self) -> None:
+        """Go back to the layout that the views had before `plot`.
+
+        Examples:
+            >>> logic.hide_plot()
+        """
+        self._scatter.hide()
+        self._viewer.frame_again()
 
     def place_over(self, target: Any) -> list[Any]:
         """Lay the cohort's hearts over a subject or a scan. They are never resized, and exports are not affected.

@@ -21,7 +21,8 @@ class ModelKeeper:
         opened = load_model(model)
         # A bundled model is kept by name, so that a saved scene finds it on any computer.
         reference = opened.path.name if opened.is_bundled else self._results.adopt_model(opened)
-        self._settings.update(model=reference, modes={}, atlas="")
+        own_models = list(dict.fromkeys([*self._settings.own_models, *([] if opened.is_bundled else [reference])]))
+        self._settings.update(model=reference, own_models=own_models, modes={}, atlas="")
         return opened
 
     def train(self, *, out: Out, wait: bool, **options: Any) -> Any:

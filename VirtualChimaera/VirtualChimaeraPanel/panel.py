@@ -3,7 +3,9 @@
 from typing import Any
 
 from .logic import VirtualChimaeraLogic
+from .sections.browsing import BrowsingSection
 from .sections.cohort import CohortSection
+from .sections.drawing import DrawingSection
 from .sections.explore import ExploreSection
 from .sections.export import ExportSection
 from .sections.inputs import InputsSection
@@ -19,6 +21,8 @@ _SECTIONS = (
     ModelSection,
     CohortSection,
     SpecificationSection,
+    BrowsingSection,
+    DrawingSection,
     ExploreSection,
     ExportSection,
 )

@@ -17,8 +17,7 @@ def load_samples() -> list[Any]:
         node = slicer.mrmlScene.GetFirstNode(name, "vtkMRMLSegmentationNode")
         if node is None:
             node = _load(file, name)
-            is_first = not nodes
-            node.GetDisplayNode().SetVisibility(is_first)  # they would hide one another
+            node.GetDisplayNode().SetVisibility(False)  # they would hide one another, and whatever is on view
         nodes.append(node)
     return nodes
 

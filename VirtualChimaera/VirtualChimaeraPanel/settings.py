@@ -52,6 +52,7 @@ class Settings:
 
     # Model
     model = Setting("")  # a folder or a bundled name; empty for the default
+    own_models = Setting[list[str]]([])  # the folders of those that were trained or loaded
     generator = Setting(choices().generators[0])
     device = Setting("auto")
     steps = Setting(0)  # 0 for the default
@@ -61,6 +62,8 @@ class Settings:
     # Cohort
     size = Setting(20)
     seed = Setting(0)
+    spent_seed = Setting(-1)  # the one that Generate last used
+    holds_seed = Setting(False)
     sampling = Setting("population")
     where = Setting[dict[str, str]]({})
     specification = Setting("")
@@ -72,6 +75,9 @@ class Settings:
     side_by_side = Setting(1)
     walls = Setting(True)
     blood = Setting(False)
+    cut_open = Setting(False)
+    cardiac_planes = Setting(False)
+    plotted = Setting[list[str]]([])  # the two measurements of the scatter plot, while that is on view
     over_subject = Setting("")
     over_point = Setting[list[float]]([])  # LPS
 

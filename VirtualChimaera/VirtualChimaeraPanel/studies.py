@@ -91,6 +91,10 @@ class StudyKeeper:
             self._forget_absent(study)
             if takes_queue:
                 self._queue.clear()
+            self._results.adopt_study(study)
+            fitted = [subject.id for subject in study.subjects if study.holds_fit(subject)]
+            if fitted:
+                self._viewer.show_fit(fitted[0])  # the worst
             return study
 
         self._runner.run(job, "register", arguments, finish, wait=False)
@@ -109,7 +113,9 @@ class StudyKeeper:
         self._settings.update(study=path, images={}, over_subject="")
 
     def exclude(self, subject_ids: Iterable[str]) -> None:
-        self._results.require_study().exclude(subject_ids)
+        study = self._results.require_study()
+        self._runner.install()  # a study is locked while it changes, by a package that Slicer lacks
+        study.exclude(subject_ids)
         self._settings.changed()
 
     def edit(self, *, wait: bool, **changes: Any) -> Any:

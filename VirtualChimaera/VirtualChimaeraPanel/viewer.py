@@ -1,6 +1,5 @@
 """Showing cohorts and fits in the scene. None of it needs a worker or an installed package."""
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -12,28 +11,39 @@ from VirtualChimaeraLib import Cohort, InputError, Study, load_cohort
 from VirtualChimaeraLib.frontend import Anatomy, Points, RegionMesh, Similarity
 
 from .results import Results
-from .scene import hearts, segmentations, views
+from .scene import hearts, nodes, segmentations, views
+from .scene.hearts import ShownHeart
 from .settings import Settings
+from .stage import INPUT_SLOT, Stage
 
 MOST_SIDE_BY_SIDE = 12
-_GALLERY_PITCH = 3.7  # between neighbouring hearts, in radii of the atlas
-_GALLERY_ASPECT = 2  # about this many columns for each row, as the 3D view is wide
 _FIT_SLOT = "fit"
-_INPUT_SLOT = "input"
-
-
-def heart_slot(position: int) -> str:
-    """The scene's folder for the heart at this position in the gallery."""
-    return f"heart {position}"
 
 
 class Viewer:
-    """Shows either some hearts of the current cohort, or one subject's fit."""
+    """Chooses what goes on the stage: some hearts of the current cohort, one subject's fit, or a preview."""
 
     def __init__(self, settings: Settings, results: Results) -> None:
         self._settings = settings
         self._results = results
-        self._fit_shown = ""  # the id of the subject whose fit is on view
+        self.stage = Stage(settings)
+        self.shown_heart = ""  # the id of the cohort's first heart on view
+        self.shown_subject = ""  # the id of the subject whose fit is on view
+
+    def forget(self) -> None:
+        """The scene has changed."""
+        self.stage.hearts = []
+        self.shown_heart = ""
+        self.shown_subject = ""
+
+    def restore(self) -> None:
+        """Take up the hearts of a scene that was opened, and leave its camera as it was saved."""
+        if self.stage.hearts or not nodes.in_slot(_slot_at(0)):
+            return
+        cohort = self._results.require_cohort()
+        self.shown_heart = cohort.ids[_position_of(self._settings.heart, cohort)]
+        self.show(heart=self.shown_heart)
+        views.put_backdrop_behind(self.stage.hearts[0].placed.points)
 
     def show(
         self, cohort: Cohort | str | Path | None = None, heart: int | str = 0, *, count: int | None = None
@@ -47,42 +57,48 @@ class Viewer:
         first = _position_of(heart, shown)
         heart_ids = shown.ids[first : first + count]
 
-        models, first_centre = self._draw_gallery(shown, heart_ids)
-        slots = {heart_slot(position) for position in range(len(heart_ids))}
-        subject_id = self._completed_subject(shown, heart_ids[0]) or settings.over_subject
-        self._keep_with_input(slots, subject_id)
-
         # Stepping through a cohort leaves the camera where the user put it.
-        is_new_view = cohort is not None or self._fit_shown or count != settings.side_by_side
-        if is_new_view:
-            views.look_at(first_centre)
-        self._fit_shown = ""
+        is_new_view = cohort is not None or not self.shown_heart or count != settings.side_by_side
+        subject_id = self._completed_subject(shown, heart_ids[0]) or settings.over_subject
+        anatomy = shown.atlas.anatomy
+        gallery = [self._placed(position, name, shown[name], anatomy) for position, name in enumerate(heart_ids)]
+        models = self._present(gallery, subject_id, is_new_view=is_new_view)
+        self.shown_heart = heart_ids[0]
         settings.update(cohort=self._results.adopt_cohort(shown), heart=first, side_by_side=count)
         return models
 
+    def show_first(self, name: str, mesh: RegionMesh, anatomy: Anatomy) -> None:
+        """Show a heart where it will lie once its cohort is finished."""
+        self._present([self._placed(0, name, mesh, anatomy)], self._settings.over_subject, is_new_view=True)
+
     def show_alone(self, slot: str, name: str, mesh: RegionMesh, anatomy: Anatomy) -> list[Any]:
         """Show a heart where it lies, in place of all else that the module shows."""
-        models = self._draw(slot, name, mesh, anatomy, hearts.IN_PLACE)
-        hearts.keep_only({slot})
-        return models
+        is_new_view = [heart.slot for heart in self.stage.hearts] != [slot]
+        return self._present([ShownHeart(slot, name, mesh, anatomy)], "", is_new_view=is_new_view)
 
     def show_fit(self, subject_id: str) -> list[Any]:
         study = self._results.require_study()
-        mesh = study.heart(subject_id)
-        models = self.show_alone(_FIT_SLOT, f"{subject_id} fit", mesh, study.atlas.anatomy)
-        self._show_input(study, subject_id)
-        _points, observed = study.positions(study[subject_id])
-        views.look_at(mesh.points[observed])
-        self._fit_shown = subject_id
+        anatomy = study.atlas.anatomy
+        guessed_parts = set(anatomy.parts) - set(study[subject_id].parts)
+        fit = ShownHeart(_FIT_SLOT, f"{subject_id} fit", study.heart(subject_id), anatomy, guessed_parts=guessed_parts)
+        models = self._present([fit], subject_id, is_new_view=True)
+        self.shown_subject = subject_id
+        self._settings.changed()
         return models
 
-    def set_visible(self, *, walls: bool, blood: bool) -> list[Any]:
-        self._settings.update(walls=walls, blood=blood)
-        if self._fit_shown and self._results.study is not None:
-            return self.show_fit(self._fit_shown)
-        if self._results.cohort is not None:
+    def redraw(self, *, is_new_view: bool = False, **changes: bool) -> list[Any]:
+        """Draw what is on view again, with other settings."""
+        self._settings.update(**changes)
+        if self.stage.hearts:
+            return self.stage.draw(is_new_view=is_new_view)
+        if self._results.cohort is not None:  # as in a scene that was just opened
             return self.show(heart=self._settings.heart)
         return []
+
+    def frame_again(self) -> None:
+        """For views whose sizes have changed."""
+        if self.stage.hearts:
+            self.stage.frame()
 
     def place_over(self, target: Any) -> list[Any]:
         cohort = self._results.require_cohort()
@@ -109,32 +125,35 @@ class Viewer:
         if is_mirrored:
             placed = placed.turned_inside_out()
         name = heart if isinstance(heart, str) else cohort.ids[heart]
-        return segmentations.segmentation_of(placed, cohort.atlas.anatomy, name, reference)
+        with slicer.util.RenderBlocker():
+            self._present([], self._settings.over_subject, is_new_view=False)  # it takes the models' place
+            node = segmentations.segmentation_of(placed, cohort.atlas.anatomy, name, reference)
+        self._settings.changed()
+        return node
 
     def clear_if_absent(self, subject_ids: set[str]) -> None:
         """Take away what is shown if it names a subject that is not among these."""
-        named = {self._fit_shown, self._settings.over_subject} - {""}
+        named = {self.shown_subject, self._settings.over_subject} - {""}
         if not named <= subject_ids:
-            self._fit_shown = ""
-            hearts.keep_only(set())
+            self._present([], "", is_new_view=False)
 
-    def _draw(self, slot: str, name: str, mesh: RegionMesh, anatomy: Anatomy, placement: Similarity) -> list[Any]:
-        settings = self._settings
-        return hearts.show_heart(slot, name, mesh, anatomy, placement, walls=settings.walls, blood=settings.blood)
+    def _present(self, gallery: list[ShownHeart], subject_id: str, *, is_new_view: bool) -> list[Any]:
+        """Show some hearts and, if a subject is named, its input."""
+        study = self._results.study
+        self.forget()
+        with slicer.util.RenderBlocker():
+            segmentations.hide_others(set() if study is None else set(study.ids))
+            if subject_id and study is not None:
+                self._show_input(study, subject_id, is_new_view=is_new_view)
+            else:
+                nodes.remove(INPUT_SLOT)
+                if not self._settings.over_point:
+                    views.hide_scans(set(self._settings.images.values()))
+            self.stage.hearts = gallery
+            return self.stage.draw(is_new_view=is_new_view)
 
-    def _draw_gallery(self, cohort: Cohort, heart_ids: list[str]) -> tuple[list[Any], Points]:
-        """Draw hearts in rows, as seen from the front. Returns their model nodes, and the centre of the first."""
-        columns = math.ceil(math.sqrt(_GALLERY_ASPECT * len(heart_ids) - 1))
-        models = []
-        centres = []
-        for position, heart_id in enumerate(heart_ids):
-            mesh = cohort[heart_id]
-            row, column = divmod(position, columns)
-            offset = np.array([[column, 0, -row]]) * _GALLERY_PITCH * cohort.atlas.radius_mm
-            placement = self._placement(mesh).then(_shift_by(offset))
-            models += self._draw(heart_slot(position), heart_id, mesh, cohort.atlas.anatomy, placement)
-            centres.append(placement(_centre_of(mesh)))
-        return models, centres[0]
+    def _placed(self, position: int, name: str, mesh: RegionMesh, anatomy: Anatomy) -> ShownHeart:
+        return ShownHeart(_slot_at(position), name, mesh, anatomy, self._placement(mesh))
 
     def _placement(self, mesh: RegionMesh) -> Similarity:
         """The map that lays a heart over the chosen point or subject."""
@@ -157,25 +176,19 @@ class Viewer:
                 return subject.id
         return ""
 
-    def _keep_with_input(self, slots: set[str], subject_id: str) -> None:
-        """Remove all but these folders and, if a subject is named, its input."""
-        if not subject_id:
-            hearts.keep_only(slots)
+    def _show_input(self, study: Study, subject_id: str, *, is_new_view: bool) -> None:
+        name = f"{subject_id} input"
+        if not is_new_view and segmentations.is_shown(INPUT_SLOT, name):
             return
-        hearts.keep_only(slots | {_INPUT_SLOT})
-        study = self._results.study
-        if study is not None and not segmentations.is_shown(_INPUT_SLOT, _input_name(subject_id)):
-            self._show_input(study, subject_id)
-
-    def _show_input(self, study: Study, subject_id: str) -> None:
-        outline = study.outline(subject_id)
-        segmentations.show_outline(_INPUT_SLOT, _input_name(subject_id), outline, study.atlas.anatomy)
-        if scan := self._settings.images.get(subject_id):
-            views.show_scan(scan)
+        segmentations.show_outline(INPUT_SLOT, name, study.outline(subject_id), study.atlas.anatomy)
+        scans = self._settings.images
+        views.hide_scans(set(scans.values()))
+        if subject_id in scans:
+            views.show_scan(scans[subject_id])
 
 
-def _input_name(subject_id: str) -> str:
-    return f"{subject_id} input"
+def _slot_at(position: int) -> str:
+    return f"heart {position}"
 
 
 def _position_of(heart: int | str, cohort: Cohort) -> int:

@@ -90,7 +90,18 @@ _COMMANDS: dict[str, Callable[..., Any]] = {
 }
 
 
+def _take_fair_share() -> None:
+    """Slicer gives itself the lowest priority on Linux, and only root can raise that.
+
+    Linux shares the processor between sessions before it looks at priorities, so a session of its own helps.
+    """
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.setsid()
+
+
 def main() -> None:
+    _take_fair_share()
     threading.Thread(target=_watch_lifeline, daemon=True).start()
     _send(pid=os.getpid())  # PythonSlicer is a launcher, so the panel does not know it
     order = json.loads(Path(sys.argv[1]).read_bytes())

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import SimpleITK as sitk
 
+from ..anatomy.terminology import terminology_entry
 from ..geometry.grid import Grid
 from ..geometry.mesh import RegionMesh
 from ..geometry.rasterise import rasterise
@@ -73,6 +74,8 @@ def write_segmentation(
             "Color": " ".join(map(str, colour)),
             "Extent": extent,
         }
+        if entry := terminology_entry(name):
+            properties["Tags"] = f"TerminologyEntry:{entry}|"
         for key, text in properties.items():
             image.SetMetaData(f"Segment{index}_{key}", text)
     _write_image(image, path)

@@ -62,7 +62,7 @@ def _trial_errors_mm(names: list[str], known: TrainingShapes, unseen: TrainingSh
     trial = replace(run.within("trial"), settings=run.settings.with_steps(steps))
     errors_mm = {}
     for name in names:
-        run.progress(Update(f"Trying {name}"))
+        run.progress(Update(f"Trying {name}", is_passing=True))
         generator = generator_class(name).train(known, trial)
         reconstructed = generator.decode(generator.encode(unseen))
         errors_mm[name] = float(np.nanmean(part_errors_mm(unseen, reconstructed)))

@@ -21,6 +21,7 @@ class Update:
     seconds_left: float | None = None
     loss: float | None = None
     file: str | None = None
+    is_passing: bool = False  # a message that says what is being done, and is of no interest afterwards
 
     def __str__(self) -> str:
         line = self.text

@@ -81,9 +81,9 @@ def _check_output(out: Path, overwrite: bool) -> None:
 def _of_rodero(mean_file: Path, folders: list[Path], anatomy: Anatomy, progress: Progress) -> Atlas:
     mean = rodero.read_mean(mean_file)
     subjects = [points for folder in folders for points in rodero.read_subjects(folder, mean)]
-    progress(Update("Closing the blood pools"))
+    progress(Update("Closing the blood pools", is_passing=True))
     volume, grid = rodero.label_volume(mean, anatomy.regions)
-    progress(Update("Meshing"))
+    progress(Update("Meshing", is_passing=True))
     atlas = atlas_of_labels(anatomy, volume, grid, _RODERO_EDGE_MM)
     if not subjects:
         return atlas

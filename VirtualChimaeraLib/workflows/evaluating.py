@@ -152,7 +152,7 @@ def _metrics_of(
     real = [ruler.measure(truth.points, ruler.shown_by(truth.observed)) for truth in truths]
     generalisation_mm = _mean_errors_mm(model, truths, progress) if model else {}
 
-    progress(Update("Comparing shapes"))
+    progress(Update("Comparing shapes", is_passing=True))
     measurements = distributions(hearts.measurements, real)
     regions = shape_figures(atlas, hearts.shapes, truths)
     candidates = [training_studies, [study], [study, *training_studies]]

@@ -110,7 +110,7 @@ def export(
         scratch.mkdir()
         job = _Job(source.path, scratch / _TEMPLATE_FILE, options, token=uuid.uuid4().hex)
         if options.edge_mm:
-            progress(Update(f"Meshing the atlas at {options.edge_mm:g} mm"))
+            progress(Update(f"Meshing the atlas at {options.edge_mm:g} mm", is_passing=True))
             _make_template(source, files, domain, options.edge_mm, job.template_file)
 
         tasks = _tasks(source.path, files, scratch)

@@ -65,7 +65,7 @@ def mean_atlas(
     spread_indices = np.unique(np.linspace(0, len(whole) - 1, MOST_SUBJECTS).round().astype(int))
     chosen = [whole[index] for index in spread_indices]
 
-    progress(Update("Meshing a typical subject"))
+    progress(Update("Meshing a typical subject", is_passing=True))
     atlas = _of_one(anatomy, _most_typical(whole, volumes, anatomy))
     for number in range(_ROUNDS + 1):
         study = new_study(scratch / str(number), atlas)
@@ -74,7 +74,7 @@ def mean_atlas(
         members, misfits = _members(study)
         _check_enough(len(members), left_out | misfits)
         if number < _ROUNDS:
-            progress(Update("Meshing the mean"))
+            progress(Update("Meshing the mean", is_passing=True))
             atlas = _of_mean(anatomy, study, members, _mean_volumes(members, volumes, anatomy))
 
     for subject_id, reason in (left_out | misfits).items():

@@ -64,7 +64,7 @@ class Poll:
     def _ballots_of(self, members: list[Task], source: str) -> list[Ballot]:
         unasked = [task for task in members if not task.record.ballot and _key(task) not in self._ballots]
         if len(unasked) > _ROUNDS[1] and any(self._ballots.values()):
-            self._progress(Update(f"Finding the orientation of {source}"))
+            self._progress(Update(f"Finding the orientation of {source}", is_passing=True))
         answers = self._pool.map(survey, unasked, crashed=lambda _: None)
         self._ballots |= zip(map(_key, unasked), answers, strict=True)
         stored = (task.record.ballot or self._ballots[_key(task)] for task in members)

@@ -1,5 +1,7 @@
 """Hearts as model nodes: one folder a heart, one node a part. Browsing reuses them."""
 
+from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +10,7 @@ import vtk
 from slicer.i18n import tr as _
 from vtkmodules.util.numpy_support import numpy_to_vtk
 
-from VirtualChimaeraLib.frontend import Anatomy, RegionMesh, Similarity, Values
+from VirtualChimaeraLib.frontend import Anatomy, RegionMesh, Similarity, Values, region_words
 
 from . import nodes
 
@@ -17,54 +19,80 @@ UNCERTAINTY = "uncertainty_mm"
 _COLOUR_MAP = "vtkMRMLColorTableNodeFileViridis.txt"
 _CREASE_DEG = 50  # a sharper edge is shaded as an edge
 _OUTLINE_PIXELS = 2  # in the slice views
-_SEE_THROUGH_OPACITY = 0.3
-_SEE_THROUGH = "VirtualChimaera.SeeThrough"
+_SEE_THROUGH_OPACITY = 0.3  # of a wall around blood
+_FAINT_OPACITY = 0.2  # of a part that a subject did not show
+_FAINT_OUTLINE_OPACITY = 0.35
+_GIVEN_OPACITY = "VirtualChimaera.Opacity"
+_LEGEND_SIZE = (0.07, 0.3)  # as shares of the view; Slicer sizes the text to suit
+_LEGEND_LABELS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class ShownHeart:
+    slot: str  # its folder
+    name: str
+    mesh: RegionMesh
+    anatomy: Anatomy
+    placement: Similarity = IN_PLACE
+    guessed_parts: Collection[str] = ()
+
+    @property
+    def placed(self) -> RegionMesh:
+        return self.mesh.moved_to(self.placement(self.mesh.points))
 
 
 class _Piece(NamedTuple):
     """What one model node shows: a part's tissue, or its blood."""
 
-    name: str
+    part: str
+    is_blood: bool
     regions: list[str]
     colour: list[float]
 
+    @property
+    def name(self) -> str:
+        return f"{self.part}_blood" if self.is_blood else self.part
 
-def show_heart(
-    slot: str, name: str, mesh: RegionMesh, anatomy: Anatomy, placement: Similarity, *, walls: bool, blood: bool
-) -> list[Any]:
-    """Show `mesh` in the folder `slot`, and return its model nodes."""
+
+def show_heart(heart: ShownHeart, *, walls: bool, blood: bool, is_first: bool) -> list[Any]:
+    """Show a heart in its folder, and return its model nodes. Only the first on view is in the slice views."""
+    slot = heart.slot
     spare = nodes.in_slot(slot)
-    folder = nodes.folder(slot, name)
+    folder = nodes.folder(slot, heart.name)
 
     role = f"{slot}/placement"
-    transform = spare.pop(role, None) or _new_transform(role)
-    transform.SetName(f"{name} placement")
-    transform.SetMatrixTransformToParent(nodes.to_ras_matrix(placement.matrix, placement.shift, from_lps=True))
+    transform = spare.get(role) or nodes.add_node("vtkMRMLLinearTransformNode", role, is_hidden=True)
+    transform.SetName(role)
+    placement = heart.placement
+    matrix = nodes.to_ras_matrix(placement.matrix, placement.shift, from_lps=True)
+    if not np.array_equal(slicer.util.arrayFromVTKMatrix(matrix), slicer.util.arrayFromTransformMatrix(transform)):
+        transform.SetMatrixTransformToParent(matrix)  # which makes every view cut every part again
 
-    uncertainty = mesh.point_arrays.get(UNCERTAINTY)
+    uncertainty = heart.mesh.point_arrays.get(UNCERTAINTY)
     models: list[Any] = []
-    for piece in _pieces(anatomy, walls=walls, blood=blood):
+    for piece in _pieces(heart.anatomy, walls=walls, blood=blood):
         role = f"{slot}/{piece.name}"
-        model = spare.pop(role, None) or _new_model(role, folder, piece.colour)
-        model.SetAndObservePolyData(_shaded_surface(mesh, piece.regions, uncertainty))
-        model.SetName(f"{name} {piece.name}")
-        model.SetAndObserveTransformNodeID(transform.GetID())
-        if walls and not piece.name.endswith("blood"):
-            _see_through(model, wanted=blood)
+        model = spare.pop(role, None) or _new_model(role, folder, piece.colour, in_slices=is_first)
+        with slicer.util.NodeModify(model):
+            model.SetAndObservePolyData(_shaded_surface(heart.mesh, piece.regions, uncertainty))
+            model.SetName(f"{heart.name}: {region_words(piece.name)}")
+            model.SetAndObserveTransformNodeID(transform.GetID())
+        _fade(model, is_guessed=piece.part in heart.guessed_parts, hides_blood=blood and not piece.is_blood)
         if uncertainty is None:
             _hide_uncertainty(model)
         else:
-            _show_uncertainty(model, uncertainty, with_legend=not models)
+            _show_uncertainty(model, uncertainty, with_legend=is_first and not models)
         models.append(model)
 
     for node in spare.values():
-        nodes.remove_node(node)
+        if node.IsA("vtkMRMLModelNode"):
+            nodes.remove_node(node)
     return models
 
 
 def keep_only(slots: set[str]) -> None:
     """Remove the module's other folders from the scene."""
-    present = {role.partition("/")[0] for role in nodes.by_role()}
+    present = {role.partition("/")[0] for role in nodes.by_role() if "/" in role}
     for slot in present - slots:
         nodes.remove(slot)
 
@@ -77,9 +105,9 @@ def _pieces(anatomy: Anatomy, *, walls: bool, blood: bool) -> list[_Piece]:
         tissue = [region for region in regions if region not in anatomy.pools]
         pools = [region for region in regions if region in anatomy.pools]
         if walls and tissue:
-            pieces.append(_Piece(part, tissue, colour))
+            pieces.append(_Piece(part, is_blood=False, regions=tissue, colour=colour))
         if blood and pools:
-            pieces.append(_Piece(f"{part} blood", pools, anatomy.shade_of(pools[0])))
+            pieces.append(_Piece(part, is_blood=True, regions=pools, colour=anatomy.shade_of(pools[0])))
     return pieces
 
 
@@ -99,29 +127,24 @@ def _shaded_surface(mesh: RegionMesh, regions: list[str], uncertainty: Values | 
     return normals.GetOutput()
 
 
-def _new_transform(role: str) -> Any:
-    transform = nodes.add_node("vtkMRMLLinearTransformNode", role)
-    transform.SetHideFromEditors(True)
-    return transform
-
-
-def _new_model(role: str, folder: int, colour: list[float]) -> Any:
+def _new_model(role: str, folder: int, colour: list[float], *, in_slices: bool) -> Any:
     model = nodes.add_node("vtkMRMLModelNode", role)
     nodes.put_in_folder(model, folder)
     model.CreateDefaultDisplayNodes()
     display = model.GetDisplayNode()
     display.SetColor(*colour)
-    display.SetVisibility2D(True)
+    display.SetVisibility2D(in_slices)
     display.SetSliceIntersectionThickness(_OUTLINE_PIXELS)
     return model
 
 
-def _see_through(wall: Any, *, wanted: bool) -> None:
-    """Walls would hide the blood inside them. Only a change is applied, so the user's own opacity stays."""
-    is_see_through = wall.GetAttribute(_SEE_THROUGH) == "yes"
-    if is_see_through != wanted:
-        wall.SetAttribute(_SEE_THROUGH, "yes" if wanted else "no")
-        wall.GetDisplayNode().SetOpacity(_SEE_THROUGH_OPACITY if wanted else 1.0)
+def _fade(model: Any, *, is_guessed: bool, hides_blood: bool) -> None:
+    """Only a change is applied, so the user's own opacity stays."""
+    opacity = min(_FAINT_OPACITY if is_guessed else 1.0, _SEE_THROUGH_OPACITY if hides_blood else 1.0)
+    if float(model.GetAttribute(_GIVEN_OPACITY) or 1) != opacity:
+        model.SetAttribute(_GIVEN_OPACITY, str(opacity))
+        model.GetDisplayNode().SetOpacity(opacity)
+        model.GetDisplayNode().SetSliceIntersectionOpacity(_FAINT_OUTLINE_OPACITY if is_guessed else 1.0)
 
 
 def _show_uncertainty(model: Any, uncertainty: Values, *, with_legend: bool) -> None:
@@ -131,10 +154,18 @@ def _show_uncertainty(model: Any, uncertainty: Values, *, with_legend: bool) -> 
     display.SetScalarRangeFlag(display.UseManualScalarRange)  # one scale for all parts
     display.SetScalarRange(0, float(np.ceil(uncertainty.max())))
     if with_legend:
-        legend = slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(model)
-        legend.SetTitleText(_("Uncertainty, mm"))
+        _add_legend(model)
     display.SetScalarVisibility(True)
-    _set_legend_visible(model, visible=True)
+    _set_legend_visible(model, visible=with_legend)
+
+
+def _add_legend(model: Any) -> None:
+    legend = slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(model)
+    legend.SetTitleText(_("Uncertainty\n(mm)"))
+    legend.SetSize(*_LEGEND_SIZE)
+    legend.SetNumberOfLabels(_LEGEND_LABELS)
+    legend.SetLabelFormat("%.2g")
+    legend.SetVisibility2D(False)
 
 
 def _hide_uncertainty(model: Any) -> None:

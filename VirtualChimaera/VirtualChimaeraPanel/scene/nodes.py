@@ -12,16 +12,38 @@ import vtk
 from VirtualChimaeraLib.frontend import RAS_TO_LPS, Matrix, Points, Triangles, surface_of
 
 ROLE = "VirtualChimaera.Role"
+_OWNER = "VirtualChimaera.Owner"  # the id of the node that was given the role, which tells it from its clones
 NO_ITEM = 0  # the subject hierarchy's id for an item that does not exist
+
+
+def role_of(node: Any) -> str:
+    is_original = node.GetAttribute(_OWNER) in (None, node.GetID())
+    return str(node.GetAttribute(ROLE) or "") if is_original else ""
 
 
 def by_role() -> dict[str, Any]:
     """All of the module's nodes."""
     found = {}
-    for node in slicer.util.getNodesByClass("vtkMRMLDisplayableNode"):
-        if role := node.GetAttribute(ROLE):
+    for node in slicer.mrmlScene.GetNodes():
+        if role := node.GetAttribute(ROLE) and role_of(node):
             found[role] = node
     return found
+
+
+def release_clones() -> None:
+    """A clone is the user's. It leaves the module's folder, and stays where it is when the next heart is placed."""
+    tree = hierarchy()
+    for node in slicer.util.getNodesByClass("vtkMRMLDisplayableNode"):
+        if not node.GetAttribute(ROLE) or role_of(node):
+            continue
+        node.RemoveAttribute(ROLE)
+        node.RemoveAttribute(_OWNER)
+        if (placement := node.GetParentTransformNode()) and role_of(placement):
+            node.HardenTransform()
+        if display := node.GetDisplayNode():
+            display.SetClipping(False)
+        if folder_of(node) in _folders_by_slot().values():
+            tree.SetItemParent(tree.GetItemByDataNode(node), tree.GetSceneItemID())
 
 
 def in_slot(slot: str) -> dict[str, Any]:
@@ -29,9 +51,23 @@ def in_slot(slot: str) -> dict[str, Any]:
     return {role: node for role, node in by_role().items() if role.startswith(f"{slot}/")}
 
 
-def add_node(class_name: str, role: str) -> Any:
-    node = slicer.mrmlScene.AddNewNodeByClass(class_name)
+def add_node(class_name: str, role: str, *, is_hidden: bool = False) -> Any:
+    """A hidden node is in no list of Slicer's."""
+    node = getattr(slicer, class_name)()
+    node.SetHideFromEditors(is_hidden)
+    slicer.mrmlScene.AddNode(node)
     node.SetAttribute(ROLE, role)
+    node.SetAttribute(_OWNER, node.GetID())
+    return node
+
+
+def kept(class_name: str, role: str) -> Any:
+    """Find or make a helper that the user neither sees nor saves. One whose role names no slot outlasts them all."""
+    node = by_role().get(role)
+    if node is None:
+        node = add_node(class_name, role, is_hidden=True)
+        node.SetName(role)
+        node.SetSaveWithScene(False)
     return node
 
 
@@ -55,7 +91,21 @@ def _folders_by_slot() -> dict[str, int]:
     recursive = True
     tree.GetItemChildren(tree.GetSceneItemID(), children, recursive)
     items = [children.GetId(index) for index in range(children.GetNumberOfIds())]
-    return {tree.GetItemAttribute(item, ROLE): item for item in items}
+    folders: dict[str, int] = {}
+    for item in items:
+        if slot := tree.GetItemAttribute(item, ROLE):
+            folders.setdefault(slot, item)  # a later one is a clone
+    return folders
+
+
+def reveal() -> None:
+    """Show whatever of the module's was hidden in Data."""
+    for item in _folders_by_slot().values():
+        if folder_display := hierarchy().GetItemDataNode(item):
+            folder_display.SetVisibility(True)
+    for node in by_role().values():
+        if node.IsA("vtkMRMLModelNode"):
+            node.GetDisplayNode().SetVisibility(True)  # but not its legend
 
 
 def folder(slot: str, name: str) -> int:
@@ -76,22 +126,23 @@ def remove(slot: str) -> None:
     for node in in_slot(slot).values():
         remove_node(node)
     if item := _folders_by_slot().get(slot):
-        _remove_item(item)
+        with_display_node = True
+        with_children = False
+        hierarchy().RemoveItem(item, with_display_node, with_children)
 
 
 def remove_node(node: Any) -> None:
+    """Slicer logs an error for any other order: a legend, the display that it describes, and last the node."""
+    scene = slicer.mrmlScene
+    if node.IsA("vtkMRMLDisplayableNode"):
+        displays = [node.GetNthDisplayNode(index) for index in range(node.GetNumberOfDisplayNodes())]
+        for related in (*reversed(displays), node.GetStorageNode()):
+            if related and related.GetScene():
+                scene.RemoveNode(related)
     if item := hierarchy().GetItemByDataNode(node):
-        _remove_item(item)
-    displays = [node.GetNthDisplayNode(index) for index in range(node.GetNumberOfDisplayNodes())]
-    for related in (*displays, node.GetStorageNode(), node):
-        if related and related.GetScene():
-            slicer.mrmlScene.RemoveNode(related)
-
-
-def _remove_item(item: int) -> None:
-    with_data_node = False
-    with_children = False
-    hierarchy().RemoveItem(item, with_data_node, with_children)
+        hierarchy().RemoveItem(item)
+    if node.GetScene():
+        scene.RemoveNode(node)
 
 
 def surface(points_lps: Points, triangles: Triangles) -> Any:

@@ -7,12 +7,14 @@ import slicer
 import vtk
 from vtkmodules.util.numpy_support import numpy_to_vtk
 
-from VirtualChimaeraLib.frontend import Anatomy, Outline, Points, RegionMesh
+from VirtualChimaeraLib.frontend import Anatomy, Outline, Points, RegionMesh, region_words, terminology_entry
 
 from . import nodes
 
 CLOSED_SURFACE = "Closed surface"
 BINARY_LABELMAP = "Binary labelmap"
+_CONVERTED = "VirtualChimaera.Converted"
+_BLOOD_WHITENESS = 0.65
 _MASK_OPACITY = 0.35  # in the slice views, where the scan must show through
 
 # Each point of a contour is drawn as a small yellow octahedron.
@@ -26,6 +28,7 @@ def segmentation_of(mesh: RegionMesh, anatomy: Anatomy, name: str, reference: An
     """A node of the user's own, with a segment for each region. Editing it uses the voxels of `reference`."""
     scene = slicer.mrmlScene
     node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode", scene.GenerateUniqueName(name))
+    node.SetAttribute(_CONVERTED, "yes")
     node.CreateDefaultDisplayNodes()
     node.GetSegmentation().SetSourceRepresentationName(CLOSED_SURFACE)
     if reference is not None:
@@ -34,6 +37,13 @@ def segmentation_of(mesh: RegionMesh, anatomy: Anatomy, name: str, reference: An
         surface = nodes.surface(mesh.points, mesh.boundary([region]))
         _add_segment(node, region, anatomy.shade_of(region), CLOSED_SURFACE, surface)
     return node
+
+
+def hide_others(subject_ids: set[str]) -> None:
+    """Hide the segmentations that would lie in the module's hearts: converted ones, and the sources of its subjects."""
+    for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
+        if node.GetAttribute(_CONVERTED) or node.GetName() in subject_ids:
+            node.SetDisplayVisibility(False)
 
 
 def is_shown(slot: str, name: str) -> bool:
@@ -74,7 +84,13 @@ def _add_masks(node: Any, outline: Outline, anatomy: Anatomy) -> None:
         image.SetImageToWorldMatrix(voxel_to_ras)
         image.GetPointData().SetScalars(voxels)
         first_region = structure.split("+")[0]
-        _add_segment(node, structure, anatomy.colour_of(first_region), BINARY_LABELMAP, image)
+        _add_segment(node, structure, _label_colour(first_region, anatomy), BINARY_LABELMAP, image)
+
+
+def _label_colour(region: str, anatomy: Anatomy) -> list[float]:
+    """Blood is much paler than its wall, as the two lie side by side."""
+    whiteness = _BLOOD_WHITENESS if region in anatomy.pools else 0
+    return [whiteness + (1 - whiteness) * value for value in anatomy.colour_of(region)]
 
 
 def _add_dots(node: Any, points: Points) -> None:
@@ -87,9 +103,11 @@ def _add_dots(node: Any, points: Points) -> None:
     display.SetVisibility2D(True)
 
 
-def _add_segment(node: Any, name: str, colour: list[float], kind: str, representation: Any) -> None:
+def _add_segment(node: Any, structure: str, colour: list[float], kind: str, representation: Any) -> None:
     segment = slicer.vtkSegment()
-    segment.SetName(name)
+    segment.SetName(region_words(structure))
+    if entry := terminology_entry(structure.split("+")[0]):
+        segment.SetTag(segment.GetTerminologyEntryTagName(), entry)
     segment.SetColor(*colour)
     segment.AddRepresentation(kind, representation)
-    node.GetSegmentation().AddSegment(segment)
+    node.GetSegmentation().AddSegment(segment, structure)  # the second is its id

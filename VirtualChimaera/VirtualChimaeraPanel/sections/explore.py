@@ -7,6 +7,7 @@ import qt
 from slicer.i18n import tr as _
 
 from VirtualChimaeraLib import Study
+from VirtualChimaeraLib.frontend import region_words
 
 from .section import Section, unless
 
@@ -33,7 +34,7 @@ class ExploreSection(Section):
 
     def _mode(self, number: int) -> str:
         """The name of a mode of the chosen part, such as "lv 1"."""
-        return f"{self.ui.partCombo.currentText} {number}"
+        return f"{self.chosen(self.ui.partCombo)} {number}"
 
     def _move(self, number: int) -> None:
         deviations = self._sliders_by_number[number].value / _TICKS_PER_SD
@@ -52,7 +53,7 @@ class ExploreSection(Section):
         modes = self.logic.modes
         not_started = unless(modes, _("Click Start exploring first."))
         parts = dict.fromkeys(mode.rpartition(" ")[0] for mode in modes)
-        self.offer(ui.partCombo, list(parts))
+        self.offer(ui.partCombo, {part: region_words(part) for part in parts})
         for number, slider in self._sliders_by_number.items():
             mode = self._mode(number)
             deviations = self.settings.modes.get(mode, 0)
@@ -70,7 +71,7 @@ class ExploreSection(Section):
         ui.donorsTable.visible = study is not None
         if self.is_new("study", study) and study is not None:
             self._donor_combos = {part: _donor_combo(study, part) for part in study.atlas.anatomy.parts}
-            rows = [(part,) for part in self._donor_combos]
+            rows = [(region_words(part),) for part in self._donor_combos]
             self.fill(ui.donorsTable, [_("Part"), _("From subject")], rows)
             for row, combo in enumerate(self._donor_combos.values()):
                 ui.donorsTable.setCellWidget(row, _DONOR_COLUMN, combo)

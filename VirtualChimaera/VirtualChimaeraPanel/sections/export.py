@@ -1,11 +1,12 @@
 """Export: writing the cohort for other programs."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from slicer.i18n import tr as _
 
-from VirtualChimaeraLib.frontend import choices, extents_of, is_vacant
+from VirtualChimaeraLib.frontend import choices, extents_of, is_vacant, region_words
 
 from ..results import unused_folder
 from .section import Section, unless
@@ -14,9 +15,9 @@ from .section import Section, unless
 class ExportSection(Section):
     def connect_controls(self) -> None:
         ui = self.ui
-        self.offer(ui.formatCombo, list(choices().formats))
-        self.offer(ui.tissueCombo, ["default", *choices().tissues])
-        self.offer(ui.extentCombo, choices().extents)
+        self.offer(ui.formatCombo, {name: f"{name}: {kind.summary}" for name, kind in choices().formats.items()})
+        self.offer(ui.tissueCombo, {"default": _("As the format needs")} | _in_words(choices().tissues))
+        self.offer(ui.extentCombo, _in_words(choices().extents))
         self.bind(ui.tissueCombo, "tissue")
         self.bind(ui.extentCombo, "extent")
         self.bind(ui.edgeSpin, "edge_mm")
@@ -37,7 +38,7 @@ class ExportSection(Section):
         chosen = self.ask_folder(_("Export to"))
         if not chosen:
             return
-        format_name = self.ui.formatCombo.currentText
+        format_name = self.chosen(self.ui.formatCombo)
         folder = Path(chosen)
         if not is_vacant(folder):  # people pick Documents or the desktop, so it gets a new one inside
             folder = unused_folder(folder, f"hearts-{format_name}")
@@ -48,7 +49,7 @@ class ExportSection(Section):
         settings = self.settings
         options: dict[str, Any] = {
             "tissue": settings.tissue if settings.tissue in choices().tissues else None,
-            "extent": self.ui.extentCombo.currentText,
+            "extent": self.chosen(self.ui.extentCombo),
             "edge_mm": settings.edge_mm or None,
             "order": 2 if settings.quadratic else 1,
             "helix_deg": (settings.endocardial_helix_deg, settings.epicardial_helix_deg),
@@ -60,15 +61,15 @@ class ExportSection(Section):
         return {option: value for option, value in options.items() if self._format_takes(option)}
 
     def _format_takes(self, option: str) -> bool:
-        chosen_format = choices().formats[self.ui.formatCombo.currentText]
+        chosen_format = choices().formats[self.chosen(self.ui.formatCombo)]
         return option in chosen_format.options
 
     def show_state(self) -> None:
         ui = self.ui
         cohort = self.logic.cohort
         if self.is_new("cohort", cohort) and cohort is not None:
-            self.offer(ui.extentCombo, extents_of(cohort.atlas.anatomy))
-            ui.extentCombo.currentText = self.settings.extent
+            self.offer(ui.extentCombo, _in_words(extents_of(cohort.atlas.anatomy)))
+            self.select(ui.extentCombo, self.settings.extent)
 
         grid = self.settings.grid
         no_image = unless(grid, _("Choose an image first."))
@@ -89,3 +90,7 @@ class ExportSection(Section):
     def _enable_option(self, control: Any, option: str, *other_obstacles: str) -> None:
         not_taken = unless(self._format_takes(option), _("This format has no use for it."))
         self.enable(control, not_taken, *other_obstacles)
+
+
+def _in_words(names: Iterable[str]) -> dict[str, str]:
+    return {name: region_words(name) for name in names}

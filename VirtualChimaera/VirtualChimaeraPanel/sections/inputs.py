@@ -1,4 +1,4 @@
-"""Subjects, first half: choosing inputs, saying which label is which part, and registering."""
+"""My subjects, first step: choosing inputs, saying which label is which part, and registering."""
 
 from functools import partial
 from pathlib import Path
@@ -9,7 +9,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from VirtualChimaeraLib import InputError
-from VirtualChimaeraLib.frontend import Inventory, Label, LabelScheme, choices
+from VirtualChimaeraLib.frontend import Inventory, Label, LabelScheme, choices, region_words
 
 from ..scene.subjects import NODE_TYPES
 from .section import Section, unless
@@ -25,7 +25,15 @@ class InputsSection(Section):
         ui.nodeSelector.setMRMLScene(slicer.mrmlScene)
         self.offer(ui.schemeCombo, ["", *choices().label_schemes])
         self.bind(ui.schemeCombo, "scheme")
-        self.offer(ui.handednessCombo, ["", "as-stored", "mirrored", "vote"])
+        self.offer(
+            ui.handednessCombo,
+            {
+                "": _("As decided before"),
+                "as-stored": _("True as stored"),
+                "mirrored": _("Mirror images"),
+                "vote": _("Decide from the shapes"),
+            },
+        )
         self.bind(ui.handednessCombo, "handedness")
         self.on_click(ui.addFilesButton, self._add_files)
         self.on_click(ui.addFolderButton, self._add_folder)
@@ -58,8 +66,8 @@ class InputsSection(Section):
             self.logic.use_atlas(file)
 
     def _assign(self, label: str, combo: Any) -> None:
-        if combo.currentText:
-            self.settings.assignments |= {label: combo.currentText}
+        if meaning := self.chosen(combo):
+            self.settings.assignments |= {label: meaning}
 
     def show_state(self) -> None:
         ui = self.ui
@@ -126,10 +134,11 @@ class InputsSection(Section):
             combo = table.cellWidget(row, _PART_COLUMN)
             if combo is None:
                 continue
-            if combo.count == 0 or combo.currentText != meaning:
+            if combo.count == 0 or self.chosen(combo) != meaning:
                 others = [other for other in scheme.meanings if other != meaning]
                 combo.clear()
-                combo.addItems([meaning, *others])
+                for choice in (meaning, *others):
+                    combo.addItem(region_words(choice), choice)
 
 
 def _rows_of(inventory: Inventory) -> list[tuple[str, ...]]:
@@ -139,5 +148,7 @@ def _rows_of(inventory: Inventory) -> list[tuple[str, ...]]:
         remarks = "; ".join(filter(None, [subject.reason, *subject.notes]))
         file_names = ", ".join(Path(file).name for file in subject.files)
         rows.append((subject.id, "", "", subject.status, remarks, file_names))
-        rows += [("", str(one.label), one.size, one.taken_for, one.why, one.file) for one in subject.labels]
+        rows += [
+            ("", str(one.label), one.size, region_words(one.taken_for), one.why, one.file) for one in subject.labels
+        ]
     return rows + [("", "", "", _("passed over"), line, "") for line in inventory.unused]

@@ -1,7 +1,7 @@
 """What the panel's sections share."""
 
 import html
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import qt
@@ -10,6 +10,7 @@ from slicer.i18n import tr as _
 from VirtualChimaeraLib import InputError, Study
 from VirtualChimaeraLib.frontend import explain
 
+from ..later import call_later
 from ..logic import VirtualChimaeraLogic
 
 _ROWS_AT_ONCE = 150  # of a table, between rounds of the event loop
@@ -29,6 +30,8 @@ _CONTROL_KINDS = {
     "QLineEdit": _ControlKind("text", "textChanged(QString)"),
     "QComboBox": _ControlKind("currentText", "currentTextChanged(QString)"),
 }
+_CHOICE = "choice"  # stands for the value behind a combo box's words
+_LIST_OF_CHOICES = _ControlKind(_CHOICE, "currentIndexChanged(int)")
 
 
 class _Binding(NamedTuple):
@@ -58,17 +61,20 @@ class Section:
 
     def refresh(self) -> None:
         """Make the controls show the logic's state. What they signal meanwhile is not the user's doing."""
+        was_refreshing = self._refreshing
         self._refreshing = True
         try:
             for control, value_property, setting in self._bindings:
                 wanted = getattr(self.settings, setting)
-                if getattr(control, value_property) != wanted:
+                if value_property == _CHOICE:
+                    self.select(control, wanted)
+                elif getattr(control, value_property) != wanted:
                     setattr(control, value_property, wanted)
             self.show_state()
         except InputError as error:  # a result's files were changed behind the panel
             self.ui.statusLabel.text = explain(error)
         finally:
-            self._refreshing = False
+            self._refreshing = was_refreshing
 
     # Connecting
 
@@ -80,21 +86,34 @@ class Section:
             if self._refreshing:
                 return
             try:
+                if self.logic.has_failed:  # the user has gone on to something else
+                    self.logic.report("")
                 action()
-            except (InputError, OSError) as error:
-                self.logic.report(explain(error))
+            except Exception as error:  # PythonQt would only print it
+                self.logic.report(explain(error), has_failed=True)
 
         control.connect(signal, slot)
 
     def on_click(self, button: Any, action: Callable[[], Any]) -> None:
         self.on(button, "clicked()", action)
 
+    def on_row_chosen(self, table: Any, action: Callable[[str], Any]) -> None:
+        """`action` gets the row's first cell. A click counts too, as it may be on the row that is current already."""
+
+        def pass_on() -> None:
+            if name := self.chosen_row(table):
+                action(name)
+
+        self.on(table, "currentCellChanged(int,int,int,int)", pass_on)
+        self.on(table, "cellClicked(int,int)", pass_on)
+
     def bind(self, control: Any, setting: str) -> None:
         """Keep a control and a setting equal, whichever of them changes."""
-        kind = _CONTROL_KINDS[control.className()]
+        is_list = control.className() == "QComboBox" and not control.editable
+        kind = _LIST_OF_CHOICES if is_list else _CONTROL_KINDS[control.className()]
 
         def store() -> None:
-            value = getattr(control, kind.value_property)
+            value = self.chosen(control) if is_list else getattr(control, kind.value_property)
             setattr(self.settings, setting, value)
 
         self._bindings.append(_Binding(control, kind.value_property, setting))
@@ -114,7 +133,7 @@ class Section:
 
     @property
     def busy(self) -> str:
-        return unless(self.logic.job is None, _("A job is running. Wait for it, or cancel it."))
+        return unless(not self.logic.is_busy, _("A job is running. Wait for it, or cancel it."))
 
     @property
     def no_study(self) -> str:
@@ -136,13 +155,29 @@ class Section:
         self._last_shown[key] = value
         return changed
 
-    def offer(self, combo: Any, choices: Sequence[str]) -> None:
-        """Give a combo box these entries, and keep its choice if that is still among them."""
-        if self.is_new(combo.objectName, list(choices)):
-            chosen = combo.currentText
+    def offer(self, combo: Any, choices: Sequence[str] | Mapping[str, str]) -> None:
+        """Give a combo box these entries, and keep its choice if that is still among them.
+
+        A mapping has the words to show for each value.
+        """
+        words = dict(choices) if isinstance(choices, Mapping) else {choice: choice for choice in choices}
+        if self.is_new(combo.objectName, list(words.items())):
+            earlier = self.chosen(combo)
             combo.clear()
-            combo.addItems(list(choices))
-            combo.currentText = chosen
+            for value, text in words.items():
+                combo.addItem(text, value)
+            self.select(combo, earlier)
+
+    @staticmethod
+    def chosen(combo: Any) -> str:
+        """The value of the current entry."""
+        return str(combo.itemData(combo.currentIndex) or "")
+
+    @staticmethod
+    def select(combo: Any, value: str) -> None:
+        index = combo.findData(value)
+        if index >= 0:
+            combo.currentIndex = index
 
     def offer_fitted_subjects(self, combo: Any, study: Study | None) -> None:
         """The first entry is empty, and stands for no subject."""
@@ -167,13 +202,23 @@ class Section:
             if start == 0:
                 table.resizeColumnsToContents()
             if table.rowCount < len(rows):
-                qt.QTimer.singleShot(0, add_rows)
+                call_later(0, add_rows)
             else:
                 # The rows keep their order until the user clicks a heading.
                 table.horizontalHeader().setSortIndicator(_NO_COLUMN, qt.Qt.AscendingOrder)
                 table.sortingEnabled = sortable
+                if start:  # the row to highlight may have come only now
+                    self.refresh()
 
         add_rows()
+
+    def highlight(self, table: Any, name: str) -> None:
+        """Make the row that begins with `name` the current one. With no name, the highlight stays."""
+        if not name or self.chosen_row(table) == name:
+            return
+        for item in table.findItems(name, qt.Qt.MatchExactly):
+            if item.column() == 0:
+                table.setCurrentCell(item.row(), max(table.currentColumn(), 0))
 
     @staticmethod
     def chosen_row(table: Any) -> str:

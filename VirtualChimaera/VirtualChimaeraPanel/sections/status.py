@@ -6,6 +6,8 @@ from VirtualChimaeraLib.frontend import Update
 
 from .section import Section
 
+_ERROR_STYLE = "color: #d9342b; font-weight: bold"  # legible on the light theme and on the dark one
+
 
 class StatusSection(Section):
     def connect_controls(self) -> None:
@@ -26,8 +28,15 @@ class StatusSection(Section):
         if self.is_new("job", job) and is_running:
             self._show_update(Update(_("Starting")))
         if not is_running:
-            ui.statusLabel.text = self.logic.outcome or _("To start, click Generate, or add your own subjects.")
-        ui.workspaceLabel.text = str(self.logic.workspace)
+            ui.statusLabel.text = self.logic.outcome or self._hint()
+        if self.is_new("failed", self.logic.has_failed):
+            ui.statusLabel.styleSheet = _ERROR_STYLE if self.logic.has_failed else ""
+        ui.workspaceLabel.text = self.logic.workspace.name
+        ui.workspaceLabel.toolTip = str(self.logic.workspace)
+
+    def _hint(self) -> str:
+        has_begun = self.settings.cohort or self.settings.study or self.settings.pending_paths
+        return "" if has_begun else str(_("To start, click Generate. Your own scans go under My subjects."))
 
     def _show_update(self, update: Update) -> None:
         self.ui.statusLabel.text = str(update)

@@ -1,4 +1,4 @@
-"""Subjects, second half: the table of fits."""
+"""My subjects, second step: the table of fits."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from VirtualChimaeraLib import Study
+from VirtualChimaeraLib.frontend import measurement_words
 
 from .section import Section, unless
 
@@ -24,7 +25,8 @@ class StudySection(Section):
         self.on_click(ui.removeButton, self._remove)
         self.on_click(ui.describeButton, self._describe)
         self.on(ui.newIdEdit, "textChanged(QString)", self.refresh)
-        self.on(ui.subjectsTable, "currentCellChanged(int,int,int,int)", self._show_chosen)
+        self.on_row_chosen(ui.subjectsTable, self._show_chosen)
+        self.on_click(ui.toTrainingButton, lambda: ui.steps.setCurrentWidget(ui.trainStep))
 
     @property
     def _chosen_id(self) -> str:
@@ -34,11 +36,11 @@ class StudySection(Section):
         if folder := self.ask_folder(_("Study folder")):
             self.logic.open_study(folder)
 
-    def _show_chosen(self) -> None:
-        subject_id = self._chosen_id
-        if subject_id and self.is_new("chosen", subject_id):
-            self.refresh()
+    def _show_chosen(self, subject_id: str) -> None:
+        study = self.logic.study
+        if study is not None and subject_id != self.logic.shown_subject and study[subject_id].has_fit:
             self.logic.show_fit(subject_id)
+        self.refresh()
 
     def _complete(self) -> None:
         self.logic.complete(self._chosen_id, samples=_ALTERNATIVES, wait=False)
@@ -70,10 +72,15 @@ class StudySection(Section):
         study = self.logic.study
         excluded = set() if study is None else study.excluded
         if self.is_new("study", (study, excluded)):
-            header = [_("Subject"), _("Status"), _("Parts"), _("Dice"), _("Off by, mm"), _("Note")]
+            header = [_("Subject"), _("Status"), _("Parts"), _("Dice"), _("Off by (mm)"), _("Note")]
             rows = [] if study is None else _rows_of(study)
             self.fill(ui.subjectsTable, header, rows)
-            self.is_new("chosen", "")  # so that choosing the same subject again shows it
+            self.is_new("shown", "")  # refilling has lost the highlight
+        if self.is_new("shown", self.logic.shown_subject) and self.logic.shown_subject:
+            self.highlight(ui.subjectsTable, self.logic.shown_subject)
+            ui.steps.setCurrentWidget(ui.reviewStep)
+        ui.remarkLabel.text = study[self._chosen_id].remark if study is not None and self._chosen_id else ""
+        ui.remarkLabel.visible = bool(ui.remarkLabel.text)
         ui.studyLabel.text = _("none yet") if study is None else study.path.name
         ui.excludeButton.text = _("Include again") if self._chosen_id in excluded else _("Exclude from training")
 
@@ -88,6 +95,7 @@ class StudySection(Section):
             self.enable(button, self.busy, nobody_chosen)
         self.enable(ui.renameButton, self.busy, nobody_chosen, no_new_id)
         self.enable(ui.describeButton, self.busy)
+        self.enable(ui.toTrainingButton, self.no_study)
         self.enable(ui.openStudyButton, self.busy)
         self.enable(ui.newStudyButton, self.busy, already_new)
 
@@ -97,7 +105,7 @@ def _rows_of(study: Study) -> list[tuple[Any, ...]]:
     rows = []
     for subject in study.subjects:
         status = _("excluded") if subject.id in excluded else subject.status
-        parts = " ".join(subject.parts)
+        parts = ", ".join(map(measurement_words, subject.parts))
         dice = _cell(subject.figures.get("dice"))
         distance_mm = _cell(subject.figures.get("distance_mm"))
         rows.append((subject.id, status, parts, dice, distance_mm, subject.remark))
