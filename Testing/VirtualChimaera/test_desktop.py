@@ -7,6 +7,7 @@ import vtk
 
 from Testing.Host.application import PANEL_PIXELS
 from Testing.Host.pythonqt import QtCore
+from VirtualChimaeraLib.geometry.similarity import Similarity
 
 from .test_scene import RAS, folder_name, model_nodes, world_points
 
@@ -60,16 +61,61 @@ def test_a_segmentation_takes_the_hearts_place_and_has_terms_and_colours(logic, 
     assert np.abs(np.subtract(wall.GetColor(), blood.GetColor())).max() > 0.2
 
 
-def test_a_fit_has_faint_guesses_and_no_other_subjects_scan(logic, study, red):
+def test_a_fit_has_faint_guesses_and_no_other_subjects_scan(logic, study, cohort, red):
     _, layers = red
     scan = slicer.util.addVolumeFromArray(np.zeros((3, 3, 3), np.uint8), name="scan")
     logic.open_study(study)
     logic.settings.images = {"s0": "scan"}
     logic.show_fit("s0")
     assert layers.GetBackgroundVolumeID() == scan.GetID()
-    models = logic.show_fit("s5")
+    logic.show_fit("s1")
     assert layers.GetBackgroundVolumeID() != scan.GetID()
+
+    chosen = slicer.util.addVolumeFromArray(np.zeros((3, 3, 3), np.uint8), name="chosen")
+    logic.show(cohort)
+    logic.place_over(chosen)
+    models = logic.show_fit("s5")
+    assert layers.GetBackgroundVolumeID() not in (scan.GetID(), chosen.GetID())
     assert [model.GetDisplayNode().GetOpacity() < 0.5 for model in models] == [False, False, True, True, True]
+    logic.show()
+    assert layers.GetBackgroundVolumeID() == chosen.GetID()
+
+
+def test_slices_pass_through_what_a_subject_shows(logic, study, red):
+    logic.open_study(study)
+    ventricles = np.concatenate([world_points(model) for model in logic.show_fit("s5")[:2]])
+    assert red[0].GetSliceToRAS().GetElement(2, 3) == pytest.approx(ventricles[:, 2].mean(), abs=10)
+
+
+def test_a_mirrored_heart_is_under_no_mirroring_transform_and_faces_outwards(app, cohort):
+    from VirtualChimaeraPanel.scene.hearts import ShownHeart, show_heart
+
+    mirror = Similarity(np.diag([-1.0, 1, 1]), np.zeros((1, 3)))
+    heart = ShownHeart("heart 0", "mirrored", cohort[0], cohort.atlas.anatomy, mirror)
+    (pool, *_) = show_heart(heart, walls=False, blood=True, is_first=True)
+    assert np.linalg.det(slicer.util.arrayFromTransformMatrix(pool.GetParentTransformNode())) > 0
+    points = world_points(pool)
+    expected = mirror(cohort[0].points[cohort[0].vertices_of(["lv_blood"])]) * RAS
+    np.testing.assert_allclose(points.min(axis=0), expected.min(axis=0), atol=1e-3)
+    normals = slicer.util.arrayFromModelPointData(pool, "Normals")
+    assert np.mean(np.sum(normals * (points - points.mean(axis=0)), axis=1) > 0) > 0.9
+
+
+def test_the_first_change_after_an_error_counts_and_the_error_is_in_words(ui, logic):
+    logic.report("lv_volume_ml can be had from 50 to 280.", has_failed=True)
+    assert ui.statusLabel.text == "LV volume (ml) can be had from 50 to 280."
+    ui.holdSeedCheck.click()
+    assert (ui.holdSeedCheck.checked, logic.settings.holds_seed, logic.has_failed) == (True, True, False)
+
+
+def test_a_reopened_fit_is_cut_again(app, logic, study, tmp_path):
+    logic.open_study(study)
+    logic.show_fit("s1")
+    logic.cut_open()
+    assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "scene.mrb"))
+    assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "scene.mrb"), True)
+    app.until(lambda: logic.shown_subject == "s1", timeout_s=5)
+    assert all(model.GetDisplayNode().GetClipNode() for model in model_nodes())
 
 
 def test_a_legend_is_in_the_3d_view_alone_and_goes_with_its_heart(app, logic, study, cohort):

@@ -258,7 +258,7 @@ def test_a_specified_cohort_is_generated_evaluated_and_plotted(app, ui, logic, s
     assert 60 < ui.lowSpin.value < ui.highSpin.value < 200
     ui.lowSpin.value, ui.highSpin.value = 200, 100
     app.click(ui.addConditionButton)
-    assert "not a range" in ui.statusLabel.text
+    assert "must not be greater" in ui.statusLabel.text
     ui.lowSpin.value, ui.highSpin.value = 112, 122
     ui.sizeSpin.value = 5
     app.click(ui.addConditionButton)

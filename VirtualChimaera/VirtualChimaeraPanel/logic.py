@@ -75,15 +75,13 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
     def _reopen(self) -> None:
         self._results.forget_all()
         self._viewer.forget()
-        self._notify()
+        self.report("")
         call_later(0, self._restore)  # once Slicer has finished with the scene
 
     def _restore(self) -> None:
         """A scene keeps the hearts' nodes, but not their cut, their captions or the plot."""
-        if self.cohort is None:
-            return
-        with suppress(InputError):  # the cohort's files have changed, and the saved hearts stay as they are
-            if self.settings.plotted:
+        with suppress(InputError):  # the results' files have changed, and the saved hearts stay as they are
+            if self.settings.plotted and self.cohort is not None:
                 self._scatter.show(*self.settings.plotted[:2])
             self._viewer.restore()
 
@@ -186,7 +184,6 @@ class VirtualChimaeraLogic(ScriptedLoadableModuleLogic):
 
         Args:
             inputs: Files, folders, manifests or nodes of the scene.
-            has_failed: Whether to show it as an error.
 
         Examples:
             >>> logic.add_inputs(["segmentations/"])

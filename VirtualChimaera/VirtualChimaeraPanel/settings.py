@@ -79,6 +79,8 @@ class Settings:
     cardiac_planes = Setting(False)
     plotted = Setting[list[str]]([])  # the two measurements of the scatter plot, while that is on view
     over_subject = Setting("")
+    over_volume = Setting("")  # the id of the node whose centre is `over_point`
+    fit_subject = Setting("")  # the last subject whose fit was shown
     over_point = Setting[list[float]]([])  # LPS
 
     # Exploring and export

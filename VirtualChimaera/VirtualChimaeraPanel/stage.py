@@ -23,6 +23,7 @@ class Stage:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.hearts: list[ShownHeart] = []  # each where it would lie alone
+        self.focus: Points | None = None  # where the slice views cross, if not in the first heart's centre
         self._faces_cut = False
 
     @property
@@ -62,7 +63,7 @@ class Stage:
         is_turned = is_gallery or self._settings.cut_open or self._faces_cut
         views.frame(points, self._facing() if is_turned else None)
         self._faces_cut = self._settings.cut_open
-        views.centre_slices(gallery[0].placed.points)
+        views.centre_slices(gallery[0].placed.points, self.focus)
         self._follow_planes()
 
     def _follow_planes(self) -> None:

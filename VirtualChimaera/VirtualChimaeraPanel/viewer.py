@@ -38,12 +38,16 @@ class Viewer:
 
     def restore(self) -> None:
         """Take up the hearts of a scene that was opened, and leave its camera as it was saved."""
-        if self.stage.hearts or not nodes.in_slot(_slot_at(0)):
+        if self.stage.hearts:
             return
-        cohort = self._results.require_cohort()
-        self.shown_heart = cohort.ids[_position_of(self._settings.heart, cohort)]
-        self.show(heart=self.shown_heart)
-        views.put_backdrop_behind(self.stage.hearts[0].placed.points)
+        if nodes.in_slot(_slot_at(0)):
+            cohort = self._results.require_cohort()
+            self.shown_heart = cohort.ids[_position_of(self._settings.heart, cohort)]
+            self.show(heart=self.shown_heart)
+        elif nodes.in_slot(_FIT_SLOT):
+            self.show_fit(self._settings.fit_subject, is_new_view=False)
+        if self.stage.hearts:
+            views.put_backdrop_behind(self.stage.hearts[0].placed.points)
 
     def show(
         self, cohort: Cohort | str | Path | None = None, heart: int | str = 0, *, count: int | None = None
@@ -76,14 +80,14 @@ class Viewer:
         is_new_view = [heart.slot for heart in self.stage.hearts] != [slot]
         return self._present([ShownHeart(slot, name, mesh, anatomy)], "", is_new_view=is_new_view)
 
-    def show_fit(self, subject_id: str) -> list[Any]:
+    def show_fit(self, subject_id: str, *, is_new_view: bool = True) -> list[Any]:
         study = self._results.require_study()
         anatomy = study.atlas.anatomy
         guessed_parts = set(anatomy.parts) - set(study[subject_id].parts)
         fit = ShownHeart(_FIT_SLOT, f"{subject_id} fit", study.heart(subject_id), anatomy, guessed_parts=guessed_parts)
-        models = self._present([fit], subject_id, is_new_view=True)
+        models = self._present([fit], subject_id, is_new_view=is_new_view)
         self.shown_subject = subject_id
-        self._settings.changed()
+        self._settings.update(fit_subject=subject_id)
         return models
 
     def redraw(self, *, is_new_view: bool = False, **changes: bool) -> list[Any]:
@@ -110,21 +114,15 @@ class Viewer:
             study.heart(target)  # refuses a subject without a fit
             self._settings.update(over_subject=target, over_point=[])
         else:
-            slicer.util.setSliceViewerLayers(background=target)
-            self._settings.update(over_subject="", over_point=views.centre_of(target))
+            self._settings.update(over_subject="", over_point=views.centre_of(target), over_volume=target.GetID())
         return self.show(cohort, self._settings.heart)
 
     def to_segmentation(self, heart: int | str | None, reference: Any) -> Any:
         cohort = self._results.require_cohort()
         if heart is None:
             heart = self._settings.heart
-        mesh = cohort[heart]
-        placement = self._placement(mesh)
-        placed = mesh.moved_to(placement(mesh.points))
-        is_mirrored = np.linalg.det(placement.matrix) < 0
-        if is_mirrored:
-            placed = placed.turned_inside_out()
         name = heart if isinstance(heart, str) else cohort.ids[heart]
+        placed = self._placed(0, name, cohort[heart], cohort.atlas.anatomy).placed
         with slicer.util.RenderBlocker():
             self._present([], self._settings.over_subject, is_new_view=False)  # it takes the models' place
             node = segmentations.segmentation_of(placed, cohort.atlas.anatomy, name, reference)
@@ -146,9 +144,7 @@ class Viewer:
             if subject_id and study is not None:
                 self._show_input(study, subject_id, is_new_view=is_new_view)
             else:
-                nodes.remove(INPUT_SLOT)
-                if not self._settings.over_point:
-                    views.hide_scans(set(self._settings.images.values()))
+                self._show_no_input(is_new_view=is_new_view)
             self.stage.hearts = gallery
             return self.stage.draw(is_new_view=is_new_view)
 
@@ -181,10 +177,19 @@ class Viewer:
         if not is_new_view and segmentations.is_shown(INPUT_SLOT, name):
             return
         segmentations.show_outline(INPUT_SLOT, name, study.outline(subject_id), study.atlas.anatomy)
-        scans = self._settings.images
-        views.hide_scans(set(scans.values()))
-        if subject_id in scans:
-            views.show_scan(scans[subject_id])
+        views.show_behind(views.scan_volume(self._settings.images.get(subject_id, "")))  # never another person's
+        if study[subject_id].has_fit:
+            _points, observed = study.positions(study[subject_id])
+            self.stage.focus = study.heart(subject_id).points[observed].mean(axis=0)
+
+    def _show_no_input(self, *, is_new_view: bool) -> None:
+        settings = self._settings
+        nodes.remove(INPUT_SLOT)
+        self.stage.focus = None
+        if not settings.over_point:
+            views.hide_scans(set(settings.images.values()))
+        elif is_new_view:
+            views.show_behind(slicer.mrmlScene.GetNodeByID(settings.over_volume))
 
 
 def _slot_at(position: int) -> str:

@@ -6,8 +6,7 @@ from VirtualChimaeraLib.frontend import RAS_TO_LPS, Plane
 
 from . import nodes
 
-# Slicer's own caps would also fill the cavities, so a cut wall shows its inside, in a darker shade.
-_CUT_SHADE = (0.0, 0.0, -0.15)
+_CUT_SHADE = (0.0, -0.2, 0.15)  # hue, saturation and value: a cut face is paler than its wall
 
 
 def cut(slot: str, models: list[Any], plane: Plane | None) -> None:
@@ -19,7 +18,8 @@ def cut(slot: str, models: list[Any], plane: Plane | None) -> None:
         if clip is None and not (present and nodes.role_of(present)):  # any other cut is the user's
             continue
         display.SetAndObserveClipNodeID(clip.GetID() if clip else None)
-        display.SetBackfaceColorHSVOffset(*_CUT_SHADE)
+        display.SetClippingCapSurface(True)
+        display.SetClippingCapColorHSVOffset(*_CUT_SHADE)
         display.SetClipping(clip is not None)
 
 

@@ -1,7 +1,7 @@
 """Hearts as model nodes: one folder a heart, one node a part. Browsing reuses them."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,6 @@ from . import nodes
 IN_PLACE = Similarity(np.eye(3), np.zeros((1, 3)))
 UNCERTAINTY = "uncertainty_mm"
 _COLOUR_MAP = "vtkMRMLColorTableNodeFileViridis.txt"
-_CREASE_DEG = 50  # a sharper edge is shaded as an edge
 _OUTLINE_PIXELS = 2  # in the slice views
 _SEE_THROUGH_OPACITY = 0.3  # of a wall around blood
 _FAINT_OPACITY = 0.2  # of a part that a subject did not show
@@ -38,7 +37,9 @@ class ShownHeart:
 
     @property
     def placed(self) -> RegionMesh:
-        return self.mesh.moved_to(self.placement(self.mesh.points))
+        moved = self.mesh.moved_to(self.placement(self.mesh.points))
+        is_mirrored = np.linalg.det(self.placement.matrix) < 0
+        return moved.turned_inside_out() if is_mirrored else moved
 
 
 class _Piece(NamedTuple):
@@ -56,6 +57,7 @@ class _Piece(NamedTuple):
 
 def show_heart(heart: ShownHeart, *, walls: bool, blood: bool, is_first: bool) -> list[Any]:
     """Show a heart in its folder, and return its model nodes. Only the first on view is in the slice views."""
+    heart = _with_mirror_applied(heart)
     slot = heart.slot
     spare = nodes.in_slot(slot)
     folder = nodes.folder(slot, heart.name)
@@ -90,6 +92,13 @@ def show_heart(heart: ShownHeart, *, walls: bool, blood: bool, is_first: bool) -
     return models
 
 
+def _with_mirror_applied(heart: ShownHeart) -> ShownHeart:
+    """Slicer draws a model black under a transform that mirrors, so the mesh is mirrored instead."""
+    if np.linalg.det(heart.placement.matrix) > 0:
+        return heart
+    return replace(heart, mesh=heart.placed, placement=IN_PLACE)
+
+
 def keep_only(slots: set[str]) -> None:
     """Remove the module's other folders from the scene."""
     present = {role.partition("/")[0] for role in nodes.by_role() if "/" in role}
@@ -119,10 +128,9 @@ def _shaded_surface(mesh: RegionMesh, regions: list[str], uncertainty: Values | 
         values = numpy_to_vtk(uncertainty[used_vertices], deep=True)
         values.SetName(UNCERTAINTY)
         surface.GetPointData().AddArray(values)
-    normals = vtk.vtkPolyDataNormals()
+    # Splitting the creases would be slower, and Slicer would then cap a cut heart's cavities too.
+    normals = vtk.vtkTriangleMeshPointNormals()
     normals.SetInputData(surface)
-    normals.SetFeatureAngle(_CREASE_DEG)
-    normals.ConsistencyOff()
     normals.Update()
     return normals.GetOutput()
 

@@ -14,6 +14,7 @@ from . import nodes
 
 _MARGIN = 1.12  # of a view, around what it frames
 _USUAL_ASPECT = 1.4  # of a 3D view that is not on screen
+_SCAN = "VirtualChimaera.Scan"  # the file that a volume came from, which a saved scene would forget
 _SLICE_VIEWS = ("Red", "Green", "Yellow")
 _BACKDROP = "no scan"  # Slicer writes this name in a corner of each slice view
 _BACKDROP_STEP_MM = 2.0
@@ -61,8 +62,8 @@ def _aspect_of(camera_node: Any) -> float:
     return _USUAL_ASPECT
 
 
-def centre_slices(points_lps: Points) -> None:
-    """Fill the slice views with these points."""
+def centre_slices(points_lps: Points, focus_lps: Points | None) -> None:
+    """Fill the slice views with these points. The slices pass through the focus, or else the points' centre."""
     points_ras = points_lps * RAS_TO_LPS
     centre_ras = points_ras.mean(axis=0)
     put_backdrop_behind(points_lps)
@@ -73,6 +74,8 @@ def centre_slices(points_lps: Points) -> None:
         view.SetFieldOfView(width * mm_per_pixel, height * mm_per_pixel, view.GetFieldOfView()[2])
         view.SetXYZOrigin(0, 0, 0)  # which undoes any panning
         view.JumpSliceByCentering(*centre_ras)
+        if focus_lps is not None:
+            view.JumpSliceByOffsetting(*(focus_lps * RAS_TO_LPS))
 
 
 def turn_slices(planes: Sequence[Plane] | None) -> None:
@@ -124,13 +127,20 @@ def centre_of(volume: Any) -> list[float]:
     return centre_lps
 
 
-def show_scan(scan: str) -> None:
-    """Put a volume behind the slice views: one that the scene has by that name or file, or else that file."""
-    volume = _loaded_volume(scan)
+def scan_volume(scan: str) -> Any:
+    """The volume that the scene has by that name or file, or else that file loaded, or else None."""
+    volume = _loaded_volume(scan) if scan else None
     if volume is None and Path(scan).is_file():
         volume = slicer.modules.volumes.logic().AddArchetypeVolume(scan, Path(scan).name)
-    if volume is not None:
-        slicer.util.setSliceViewerLayers(background=volume)
+        if volume is not None:
+            volume.SetAttribute(_SCAN, scan)
+    return volume
+
+
+def show_behind(volume: Any) -> None:
+    """Put a volume behind the slice views, or none."""
+    for layers in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
+        layers.SetBackgroundVolumeID(volume.GetID() if volume else None)
 
 
 def hide_scans(scans: set[str]) -> None:
@@ -148,4 +158,5 @@ def _loaded_volume(scan: str) -> Any:
 
 def _is_scan(volume: Any, scan: str) -> bool:
     storage = volume.GetStorageNode()
-    return volume.GetName() == scan or bool(storage and Path(storage.GetFileName() or "") == Path(scan))
+    is_its_file = bool(storage and Path(storage.GetFileName() or "") == Path(scan))
+    return is_its_file or scan in (volume.GetName(), volume.GetAttribute(_SCAN))

@@ -85,10 +85,12 @@ class Section:
         def slot(*_signal_arguments: Any) -> None:
             if self._refreshing:
                 return
+            had_failed = self.logic.has_failed
             try:
-                if self.logic.has_failed:  # the user has gone on to something else
-                    self.logic.report("")
                 action()
+                # The user has gone on to something else. Clearing the error first would undo the control's change.
+                if had_failed and self.logic.has_failed:
+                    self.logic.report("")
             except Exception as error:  # PythonQt would only print it
                 self.logic.report(explain(error), has_failed=True)
 

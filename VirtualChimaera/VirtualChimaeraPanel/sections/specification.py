@@ -4,6 +4,7 @@ from pathlib import Path
 
 from slicer.i18n import tr as _
 
+from VirtualChimaeraLib import InputError
 from VirtualChimaeraLib.frontend import (
     check_conditions,
     levels_of,
@@ -31,6 +32,8 @@ class SpecificationSection(Section):
     def _add_condition(self) -> None:
         ui = self.ui
         low, high = ui.lowSpin.value, ui.highSpin.value
+        if low > high:
+            raise InputError(_("The first number must not be greater than the second."))
         wanted = self.chosen(ui.levelCombo) or (f"{low:g}" if low == high else f"{low:g}..{high:g}")
         condition = {self.chosen(ui.conditionCombo): wanted}
         check_conditions(condition)

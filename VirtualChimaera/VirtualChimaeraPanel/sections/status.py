@@ -2,7 +2,7 @@
 
 from slicer.i18n import tr as _
 
-from VirtualChimaeraLib.frontend import Update
+from VirtualChimaeraLib.frontend import Update, measurement_words
 
 from .section import Section
 
@@ -28,11 +28,19 @@ class StatusSection(Section):
         if self.is_new("job", job) and is_running:
             self._show_update(Update(_("Starting")))
         if not is_running:
-            ui.statusLabel.text = self.logic.outcome or self._hint()
+            ui.statusLabel.text = self._in_words(self.logic.outcome) or self._hint()
         if self.is_new("failed", self.logic.has_failed):
             ui.statusLabel.styleSheet = _ERROR_STYLE if self.logic.has_failed else ""
         ui.workspaceLabel.text = self.logic.workspace.name
         ui.workspaceLabel.toolTip = str(self.logic.workspace)
+
+    def _in_words(self, message: str) -> str:
+        """The library names measurements as the command line does."""
+        model = self.logic.model
+        if model is None or "_" not in message:
+            return message
+        words = {name: measurement_words(name) for name in model.conditions if "_" in name}
+        return " ".join(words.get(word, word) for word in message.split(" "))
 
     def _hint(self) -> str:
         has_begun = self.settings.cohort or self.settings.study or self.settings.pending_paths
