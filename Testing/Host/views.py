@@ -53,14 +53,13 @@ class ThreeDView(_View):
         managers = ("CameraDisplayableManager", "ViewDisplayableManager", "ModelDisplayableManager")
         super().__init__(slicer.vtkMRMLThreeDViewDisplayableManagerFactory.GetInstance(), managers, node, size)
 
-    def pixels(self, zoom=1.0):
+    def pixels(self):
         camera = self.renderer.GetActiveCamera()
         camera.SetFocalPoint(0, 0, 0)
         camera.SetPosition(0, 1, 0)
         camera.SetViewUp(0, 0, 1)
         camera.SetViewAngle(VIEW_ANGLE_DEG)
         self.renderer.ResetCamera()
-        camera.Dolly(zoom)
         self.renderer.ResetCameraClippingRange()
         return super().pixels()
 
